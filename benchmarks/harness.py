@@ -1,0 +1,45 @@
+"""What all benchmarks share: timing, peak memory, and tables in Markdown."""
+
+import multiprocessing
+import re
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+
+def timed(job, repeats=1, clock=time.perf_counter):
+    """The least time that `job()` took in `repeats` runs, and its last result."""
+    best = float("inf")
+    for _ in range(repeats):
+        start = clock()
+        result = job()
+        best = min(best, clock() - start)
+    return best, result
+
+
+def _with_peak_memory(job, *args):
+    result = job(*args)
+    # Not ru_maxrss, which a child inherits from its parent.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024, result
+
+
+def in_fresh_process(job, *args):
+    """The peak resident megabytes (Linux) of a new process that runs `job(*args)`, and the result."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak_memory, job, *args).result()
+
+
+def print_table(title, header, rows):
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def run_sections(*sections):
+    """Run the functions named on the command line, or all of them."""
+    by_name = {section.__name__: section for section in sections}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"Unknown section {', '.join(unknown)}. Choose from: {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

@@ -1,0 +1,43 @@
+"""Progress bars on standard error, shown only inside `show_progress()`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_bars: ContextVar["Progress | None"] = ContextVar("bars", default=None)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Show a bar for each long job that this thread starts inside the block."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    bars = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    token = _bars.set(bars)
+    try:
+        yield
+    finally:
+        _bars.reset(token)
+
+
+@contextmanager
+def task(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Announce a job of `total` units (None: unknown). Call the result with the units that each step finished."""
+    bars = _bars.get()
+    if bars is None:
+        yield lambda _: None
+        return
+    job = bars.add_task(description, total=total)
+    bars.start()
+    try:
+        yield lambda units: bars.advance(job, units)
+    finally:
+        bars.remove_task(job)
+        if not bars.tasks:  # leave the terminal free for the command's results
+            bars.stop()
