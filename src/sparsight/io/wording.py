@@ -1,0 +1,21 @@
+"""Small phrases for messages."""
+
+from collections.abc import Sequence
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def some_of(names: Sequence[object], shown: int = 3) -> str:
+    """`a, b, c and 17 more`."""
+    if len(names) <= shown + 1:
+        return ", ".join(map(brief, names))
+    return f"{', '.join(map(brief, names[:shown]))} and {len(names) - shown:,} more"
+
+
+def brief(value: object) -> str:
+    """A value from a user's file, made short and safe to print."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(value)[:41])
+    return text if len(text) <= 40 else text[:37] + "..."
