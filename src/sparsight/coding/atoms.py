@@ -1,0 +1,85 @@
+"""A dictionary laid out for the kernels, and a memory of the last few, so that repeated calls prepare nothing."""
+
+from collections import deque
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparsight.coding.products import correlate
+from sparsight.coding.signals import as_block
+from sparsight.lanes import VECTOR_BYTES, aligned_zeros, padded
+
+MAX_GRAM_BYTES = 256 << 20
+_GRAM_ROWS_PER_CALL = 192  # short calls keep Ctrl-C alive
+
+
+def normalize(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows at unit length, and in float64 the factors that made them so. A row of zeros has the factor 0."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows), dtype=np.float64)
+    for row in np.flatnonzero(~((lengths > 1e-15) & (lengths < 1e15))):  # its squares may have left the type's range
+        lengths[row] = np.hypot.reduce(rows[row], dtype=np.float64, initial=0.0)
+    factors = np.divide(1.0, lengths, out=np.zeros_like(lengths), where=lengths >= np.finfo(rows.dtype).tiny)
+    return rows * factors.astype(rows.dtype)[:, None], factors
+
+
+def as_panels(rows: np.ndarray) -> np.ndarray:
+    """The rows in the layout that `products` reads, padded with rows of zeros."""
+    lanes, n_features = VECTOR_BYTES // rows.itemsize, rows.shape[1]
+    n_full, n_left = divmod(len(rows), lanes)
+    panels = aligned_zeros((n_full + (n_left > 0), n_features, lanes), rows.dtype)
+    panels[:n_full] = rows[: n_full * lanes].reshape(n_full, lanes, n_features).transpose(0, 2, 1)
+    panels[n_full:, :, :n_left] = rows[n_full * lanes :].T
+    return panels
+
+
+class Atoms:
+    """The rows of `matrix`, which must not change afterwards, ready for coding signals of the same type."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self.matrix, self.dtype = matrix, matrix.dtype
+        self.n_atoms, self.n_features = matrix.shape
+        self.width = padded(self.n_atoms, self.dtype)
+        self.unit, self.factors = normalize(matrix)
+        if np.isnan(self.unit).any():
+            raise ValueError("The dictionary contains NaN or infinity. Remove or replace those atoms.")
+        self.panels = as_panels(self.unit)
+        self._gram = np.empty((0, self.width), self.dtype)
+        self._rows_wanted = 0
+
+    def gram(self, rows_wanted: int) -> np.ndarray:
+        """The unit atoms' Gram matrix, once callers have wanted as many rows as it has.
+
+        Until then, and if it is too large, it has no rows, and kernels work out the very same numbers as they go.
+        """
+        self._rows_wanted += rows_wanted
+        fits = self.n_atoms * self.width * self.dtype.itemsize <= MAX_GRAM_BYTES
+        if not len(self._gram) and fits and self._rows_wanted >= self.n_atoms:
+            gram = aligned_zeros((self.n_atoms, self.width), self.dtype)
+            for start in range(0, self.n_atoms, _GRAM_ROWS_PER_CALL):
+                rows = slice(start, start + _GRAM_ROWS_PER_CALL)
+                correlate(self.unit[rows], self.panels, gram[rows])
+            self._gram = gram
+        return self._gram
+
+    @cached_property
+    def content(self) -> bytes:
+        return self.matrix.tobytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return prepare, (self.matrix, self.dtype)  # only the matrix travels to a cluster's workers
+
+
+_recent: deque[Atoms] = deque(maxlen=4)
+
+
+def prepare(dictionary: np.ndarray, dtype: np.dtype) -> Atoms:
+    """The prepared form of a dictionary. It is recognised by its content, so changing the array in place is safe."""
+    matrix = as_block(dictionary, dtype)
+    for atoms in tuple(_recent):
+        # `startswith` compares with the array's own memory, without a copy.
+        if atoms.matrix.shape == matrix.shape and atoms.dtype == dtype and atoms.content.startswith(matrix.data):
+            return atoms
+    atoms = Atoms(matrix.copy())
+    _recent.appendleft(atoms)
+    return atoms

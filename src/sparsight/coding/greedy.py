@@ -1,0 +1,259 @@
+"""Order-recursive forward selection: each step adds the atom that lowers the least-squares error most.
+
+For every atom j the kernel keeps c_j, its correlation with the residual, and d_j, its squared length outside the span
+of the chosen atoms. Adding j lowers the squared error by c_j² / d_j, its *gain*. One pass over the atoms updates c and
+d and finds the next best gain, from one row of the Gram matrix and the rows of earlier steps. Those rows hold the
+factorisation G = L diag(d) Lᵀ of the chosen atoms' Gram matrix, so the coefficients cost one back-substitution.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsight.coding.atoms import Atoms
+from sparsight.coding.codes import Codes, workspace
+from sparsight.coding.products import correlate_row, correlate_rows, observed_energies
+from sparsight.coding.signals import INFINITE_SIGNAL, clean_signal
+from sparsight.jit import helper, kernel
+from sparsight.lanes import (
+    Pointer,
+    Vector,
+    address,
+    advance,
+    aligned,
+    filled,
+    lane_count,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    multiply_add,
+    store,
+    where_greater,
+)
+
+_TILE = 24  # signals whose correlations are worked out together and then stay in the cache
+_EPSILON = {4: 2.0**-23, 8: 2.0**-52}
+
+
+@dataclass(frozen=True)
+class GreedyCoder:
+    """Stops at `n_nonzero` atoms, at a gain of at most 2 x `penalty`, or at a squared error of at most `max_error`."""
+
+    n_nonzero: int | None = None
+    penalty: float = 0.0
+    max_error: float = 0.0
+    positive: bool = False
+
+    def _max_nonzero(self, atoms: Atoms) -> int:
+        return min(self.n_nonzero or atoms.n_atoms, atoms.n_atoms, atoms.n_features)
+
+    def cost(self, atoms: Atoms) -> int:
+        count = self._max_nonzero(atoms)
+        return atoms.width * (atoms.n_features + count * (count + atoms.n_features // 4))
+
+    def encode(self, signals: np.ndarray, atoms: Atoms) -> Codes:
+        count, dtype = self._max_nonzero(atoms), atoms.dtype
+        scratch = workspace((_TILE + 4 + count) * atoms.width + count * (count + 2) + atoms.n_features, dtype)
+        codes = Codes.empty(len(signals), count, dtype)
+        gram = atoms.gram(len(signals) * (count - 1))
+        rule = count, 2.0 * self.penalty, float(self.max_error), bool(self.positive), _EPSILON[dtype.itemsize]
+        lists = np.empty(count + atoms.n_features, np.int32)
+        if not _encode(signals, atoms.unit, atoms.factors, atoms.panels, gram, rule, scratch, lists, *codes):
+            raise ValueError(INFINITE_SIGNAL)
+        return codes.trimmed()
+
+
+@helper
+def _winner(gains: Vector, atoms: Vector) -> tuple[float, int]:
+    """The best gain among the lanes, and the first atom that has it. `atoms` are negated, so `largest` finds it."""
+    gain = largest(gains)
+    return gain, np.int32(-largest(where_greater(gain, gains, -np.inf, atoms)))
+
+
+@helper
+def _first_atom(c: Pointer, d: Pointer, width: int, floor: float, min_d: float) -> tuple[float, int]:
+    """The best gain and its atom. Correlations count as at least `floor`, and atoms with d ≤ `min_d` as dependent."""
+    lanes = lane_count(c)
+    best = best_atoms = filled(c, 0.0)
+    atoms = lane_numbers(c) * -1.0
+    for j in range(0, width, lanes):
+        useful, d_j = maximum(load(c, j), floor), load(d, j)
+        gains = where_greater(d_j, min_d, useful * useful / d_j, 0.0)
+        best_atoms, best = where_greater(gains, best, atoms, best_atoms), maximum(gains, best)
+        atoms = atoms + -lanes
+    return _winner(best, best_atoms)
+
+
+@helper
+def _next_atom(
+    gram_row: Pointer,
+    chosen: tuple[int, Pointer, float, float],
+    before: tuple[Pointer, Pointer],
+    state: tuple[Pointer, Pointer, Pointer],
+    width: int,
+    floor: float,
+    min_d: float,
+) -> tuple[float, int]:
+    """Project the chosen atom out of c and d, and in the same pass do the work of `_first_atom`."""
+    step, minus_l, coefficient, inverse_d = chosen
+    (old_c, old_d), (c, d, rows) = before, state
+    lanes = lane_count(c)
+    best = best_atoms = filled(c, 0.0)
+    atoms = lane_numbers(c) * -1.0
+    for j in range(0, width, lanes):
+        overlap = load(gram_row, j)
+        for earlier in range(step):
+            overlap = multiply_add(minus_l[earlier], load(rows, j + earlier * width), overlap)
+        c_j = multiply_add(-coefficient, overlap, load(old_c, j))
+        d_j = multiply_add(overlap * -inverse_d, overlap, load(old_d, j))
+        store(rows, j + step * width, overlap)
+        store(c, j, c_j)
+        store(d, j, d_j)
+        useful = maximum(c_j, floor)
+        gains = where_greater(d_j, min_d, useful * useful / d_j, 0.0)
+        best_atoms, best = where_greater(gains, best, atoms, best_atoms), maximum(gains, best)
+        atoms = atoms + -lanes
+    return _winner(best, best_atoms)
+
+
+@helper
+def _select(
+    start: tuple[Pointer, Pointer, float],
+    dictionary: tuple[Pointer, Pointer, Pointer, int, int],
+    view: tuple[Pointer, int, bool],
+    rule: tuple[int, float, float, bool, float],
+    scratch: Pointer,
+    support: Pointer,
+    n_kept: int,
+    values: Pointer,
+) -> int:
+    """Choose atoms for one signal, beginning with the first `n_kept` of `support`, and fit them. Returns their number."""
+    old_c, old_d, error = start
+    unit, panels, gram, n_features, width = dictionary
+    observed, n_observed, has_gram = view
+    max_count, min_gain, max_error, positive, min_d = rule
+    c, d, gram_row, rows = scratch, advance(scratch, width), advance(scratch, 2 * width), advance(scratch, 3 * width)
+    inverse_ds = advance(rows, max_count * width)
+    minus_ls = advance(inverse_ds, max_count)
+    floor = 0.0 if positive else -np.inf
+
+    gain, atom = _first_atom(old_c, old_d, width, floor, min_d)
+    count = 0
+    while count < n_kept or (gain > min_gain and error > max_error):
+        if count < n_kept:
+            atom = support[count]
+        support[count] = atom
+        inverse_ds[count] = np.float32(1.0) / old_d[atom]
+        values[count] = old_c[atom] * inverse_ds[count]
+        error -= old_c[atom] * values[count]
+        minus_l = advance(minus_ls, count * max_count)
+        for earlier in range(count):
+            minus_l[earlier] = -rows[earlier * width + atom] * inverse_ds[earlier]
+        chosen = count, minus_l, values[count], inverse_ds[count]
+        count += 1
+        if count == max_count or (error <= max_error and count >= n_kept):
+            break
+        if has_gram:
+            gram_row = advance(gram, atom * width)
+        else:
+            correlate_row(advance(unit, atom * n_features), observed, n_observed, n_features, panels, width, gram_row)
+        gain, atom = _next_atom(gram_row, chosen, (old_c, old_d), (c, d, rows), width, floor, min_d)
+        old_c, old_d = c, d
+
+    for step in range(count - 2, -1, -1):
+        value = values[step]
+        for later in range(count - 1, step, -1):
+            value += minus_ls[later * max_count + step] * values[later]
+        values[step] = value
+    return count
+
+
+@helper
+def _ban_negatives(support: Pointer, values: Pointer, count: int, c: Pointer) -> int:
+    """Take atoms with negative values out of the support, and out of the running. Returns how many are left."""
+    n_kept = 0
+    for at in range(count):
+        if values[at] > 0:
+            support[n_kept] = support[at]
+            n_kept += 1
+        else:
+            c[support[at]] = -np.inf
+    return n_kept
+
+
+@kernel
+def _encode(
+    signals: np.ndarray,
+    unit: np.ndarray,
+    factors: np.ndarray,
+    panels: np.ndarray,
+    gram: np.ndarray,
+    rule: tuple[int, float, float, bool, float],
+    scratch: np.ndarray,
+    lists: np.ndarray,
+    code_values: np.ndarray,
+    code_atoms: np.ndarray,
+    code_starts: np.ndarray,
+) -> bool:
+    """Write the signals' codes in CSR form. Returns False at an infinite signal."""
+    (n_signals, n_features), width = signals.shape, gram.shape[1]
+    max_count, min_gain, max_error, positive, epsilon = rule
+    dictionary = address(unit), address(panels), address(gram), n_features, width
+    min_d = epsilon**0.6
+    tile = aligned(address(scratch))
+    energies = advance(tile, _TILE * width)
+    selection = advance(energies, width)
+    values = advance(selection, (3 + max_count) * width + max_count * (max_count + 1))
+    cleaned = advance(values, max_count)
+    support, observed = address(lists), advance(address(lists), max_count)
+    out_values, out_atoms, size = address(code_values), address(code_atoms), 0
+
+    n_observed = -1
+    for row in range(n_signals):
+        signal, c = advance(address(signals), row * n_features), advance(tile, row % _TILE * width)
+        if row % _TILE == 0:
+            correlate_rows(signal, min(_TILE, n_signals - row), n_features, address(panels), width, tile)
+        energy, scale = _energy(signal, n_features), 1.0
+        if not 1e-12 < energy < 1e24:  # it has gaps, or squares would leave the range of float32
+            n_observed, scale = clean_signal(signal, n_features, cleaned, observed)
+            if math.isinf(scale):
+                return False
+            energy = _energy(cleaned, n_features)
+            correlate_row(cleaned, observed, n_observed, n_features, address(panels), width, c)
+            observed_energies(observed, n_observed, n_features, address(panels), width, energies)
+        elif n_observed != n_features:  # complete signals share this with the one before
+            n_observed = clean_signal(signal, n_features, cleaned, observed)[0]
+            observed_energies(observed, n_observed, n_features, address(panels), width, energies)
+
+        view = observed, n_observed, n_observed == n_features and len(gram) > 0
+        rounding = (16 * epsilon) ** 2 * energy
+        # An error of 0 is left to the gains, which rounding disturbs far less than the running error.
+        allowed = max_error / scale / scale * n_observed / n_features if max_error > 0 else -np.inf
+        own_rule = min(max_count, n_observed), max(min_gain / scale / scale, rounding), allowed, positive, min_d
+        count = n_kept = np.int64(0)
+        while True:
+            count = _select(
+                (c, energies, np.float64(energy)), dictionary, view, own_rule, selection, support, n_kept, values
+            )
+            n_kept = _ban_negatives(support, values, count, c) if positive else count
+            if n_kept == count:
+                break
+
+        for at in range(count):
+            place = size  # counting the smaller atoms sorts them without branches
+            for other in range(count):
+                place += support[other] < support[at]
+            out_atoms[place], out_values[place] = support[at], values[at] * scale * factors[support[at]]
+        size += count
+        code_starts[row + 1] = size
+    return True
+
+
+@helper
+def _energy(signal: Pointer, n_features: int) -> float:
+    energy = np.float32(0.0)  # takes on the signal's precision
+    for f in range(n_features):
+        energy += signal[f] * signal[f]
+    return energy
