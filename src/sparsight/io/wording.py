@@ -19,3 +19,15 @@ def brief(value: object) -> str:
     """A value from a user's file, made short and safe to print."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(value)[:41])
     return text if len(text) <= 40 else text[:37] + "..."
+
+
+def made_unique(names: Sequence[str]) -> list[str]:
+    """The names, with `.1`, `.2` and so on after repeats, as pandas numbers them."""
+    taken, repeats = set(names), dict.fromkeys(names, -1)
+    unique = []
+    for name in names:
+        repeats[name] += 1
+        while repeats[name] and f"{name}.{repeats[name]}" in taken:
+            repeats[name] += 1
+        unique.append(f"{name}.{repeats[name]}" if repeats[name] else name)
+    return unique

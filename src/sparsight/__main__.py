@@ -1,0 +1,5 @@
+import sys
+
+from sparsight.cli.main import main
+
+sys.exit(main())
