@@ -1,0 +1,267 @@
+"""The dynamic network as a scikit-learn classifier."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.base import ClassifierMixin, _fit_context
+from sklearn.utils import check_array as check_input
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from sparsight.checkpoint import Checkpoint
+from sparsight.model_file import SavedModel, check_array, require
+from sparsight.network import dynamics, training, wiring
+from sparsight.network.dynamics import Channel
+from sparsight.network.kernels import ABOVE, LATERAL, Wiring
+from sparsight.runner import Runner
+from sparsight.safe_write import PathLike
+
+MAX_STEPS = 1000
+_CHUNK_ROWS = 256
+
+
+class DynamicNetwork(ClassifierMixin, SavedModel):
+    """Sparse layers with feedforward, lateral and feedback links: X_t = f(W X_{t−1}) + U_t (eq. 5.2).
+
+    The first layer holds an input's sparse code and the last its class's object code. Training by backpropagation
+    through time makes both settle from either. `DynamicNetwork.published()` has the paper's settings.
+
+    Parameters
+    ----------
+    hidden_sizes : the sizes of the layers between the first and the last; any number of them.
+    code_size, code_active : a class's object code has `code_active` of the last layer's `code_size` units on.
+    n_active : the most units that each layer keeps (the paper's r). None sizes it from the layers and the data.
+    n_steps : time steps of a run. None is the number of layers plus two.
+    input_schedule : the input's strength at the first steps, after which it is gone. None keeps it on.
+    cost : "activation" (its derivative is f(V) − y) or the paper's "preactivation", (V − f⁻¹(y))² / 2.
+    sparsity_weight, sparsity_target : the paper's λ and μ, which pull drives that have no target towards μ.
+    norms : for each layer, the norms of its (feedforward, lateral, feedback) weights, which then start as in the
+        paper. None uses gain control instead, and starts each second-layer unit on one training example.
+    learning_rate : one rate for all links. None gives each link its own, falling to zero in the second half.
+    n_patterns : how many patterns training presents. None sizes it from the data.
+    dropout : the largest share of an input's active units that training hides, so that the network learns to complete.
+    expectation_share : the share of training patterns that come with their object code, half of them with it alone.
+    feedback, laterals : whether those links exist.
+    checkpoint : a file from which a killed fit resumes.
+    """
+
+    _saved = ("classes_", "codes_", "layer_sizes_", "n_active_", "weights_", "input_scale_", "sharpness_", "history_")
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "hidden_sizes": ["array-like"],
+        "code_size": [Interval(Integral, 2, None, closed="left")],
+        "code_active": [Interval(Integral, 1, None, closed="left")],
+        "n_active": ["array-like", None],
+        "n_steps": [Interval(Integral, 2, MAX_STEPS, closed="both"), None],
+        "input_schedule": ["array-like", None],
+        "cost": [StrOptions({"activation", "preactivation"})],
+        "sparsity_weight": [Interval(Real, 0, None, closed="left")],
+        "sparsity_target": [Interval(Real, None, None, closed="neither")],
+        "norms": ["array-like", None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
+        "n_patterns": [Interval(Integral, 1, None, closed="left"), None],
+        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "expectation_share": [Interval(Real, 0, 1, closed="left")],
+        "feedback": ["boolean"],
+        "laterals": ["boolean"],
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        hidden_sizes: Sequence[int] = (512, 512),
+        *,
+        code_size: int = 256,
+        code_active: int = 10,
+        n_active: Sequence[int] | None = None,
+        n_steps: int | None = None,
+        input_schedule: Sequence[float] | None = None,
+        cost: str = "activation",
+        sparsity_weight: float = 0.0,
+        sparsity_target: float = -4.0,
+        norms: Sequence[Sequence[float]] | None = None,
+        learning_rate: float | None = None,
+        n_patterns: int | None = None,
+        dropout: float = 0.3,
+        expectation_share: float = 0.2,
+        feedback: bool = True,
+        laterals: bool = True,
+        checkpoint: PathLike | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.hidden_sizes = hidden_sizes
+        self.code_size = code_size
+        self.code_active = code_active
+        self.n_active = n_active
+        self.n_steps = n_steps
+        self.input_schedule = input_schedule
+        self.cost = cost
+        self.sparsity_weight = sparsity_weight
+        self.sparsity_target = sparsity_target
+        self.norms = norms
+        self.learning_rate = learning_rate
+        self.n_patterns = n_patterns
+        self.dropout = dropout
+        self.expectation_share = expectation_share
+        self.feedback = feedback
+        self.laterals = laterals
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def published(cls, **changes: Any) -> Self:
+        """The four-layer network with the settings of the paper's table 4, and any `changes` to them."""
+        return cls(**{**training.PUBLISHED, **changes})
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from non-negative codes (rows) and their labels. Values above 1 are scaled down to it."""
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
+        check_classification_targets(y)
+        self.input_scale_ = 1 / max(float(X.max()), 1.0)
+        codes = self._as_states(X)
+        self.classes_, classes = np.unique(y, return_inverse=True)
+        checkpoint = Checkpoint(self.checkpoint, self._settings(), codes, classes)
+        seed = (checkpoint.restore() or {}).get("seed", int(check_random_state(self.random_state).randint(2**31)))
+        training.start(self, codes, classes, seed)
+        n_patterns = self.n_patterns or int(np.clip(30 * len(classes), 3000, 120_000))
+        training.train(self, training.lessons_from(codes, classes, self.dropout, seed), n_patterns, seed, checkpoint)
+        training.fit_sharpness(self, codes, classes, seed)
+        checkpoint.finish()
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's mean drive over its object code, once settled. For two classes, the second less the first."""
+        evidence = self._evidence(self._validated(X))
+        return evidence[:, 1] - evidence[:, 0] if len(self.classes_) == 2 else evidence
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        evidence = self._evidence(self._validated(X))
+        return special.softmax(self.sharpness_ * evidence, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._evidence(self._validated(X)).argmax(axis=1)
+        return self.classes_[best]
+
+    def run(
+        self, inputs: Any, steps: int | None = None, *, feedback_boost: float = 1.0, drives: bool = False
+    ) -> list[np.ndarray]:
+        """Every layer's state, each as (patterns, steps, units); or with `drives` their pre-activations V.
+
+        `inputs` is either codes, which are presented as in training, or a mapping whose values are added to the
+        states: `{layer: rows}` at every step, `{(layer, step): rows}` at one. Layers and steps count from 0, and
+        layer −1 is the last. `feedback_boost` multiplies the feedback to the first two layers (section 6.3).
+        """
+        check_is_fitted(self)
+        steps = self._n_steps if steps is None else steps
+        require(isinstance(steps, Integral) and 1 <= steps <= MAX_STEPS, f"steps must be from 1 to {MAX_STEPS}.")
+        if isinstance(inputs, Mapping):
+            channels = [self._channel(key, rows, steps) for key, rows in inputs.items()]
+            require(len({c.rows.shape[0] for c in channels}) == 1, "Give inputs that have the same number of rows.")
+        else:
+            channels = [self._input_channel(self._validated(inputs), steps)]
+        net = self._wiring()
+        net.strengths[:2, ABOVE] *= feedback_boost
+        return dynamics.run(net, channels, steps)[0 if drives else 1]
+
+    def object_codes(self, labels: Any) -> np.ndarray:
+        """The last layer's pattern for each label: the input that states an expectation."""
+        check_is_fitted(self)
+        return self.codes_[class_numbers(self.classes_, labels)].astype(np.float32)
+
+    def weights(self, source: int, target: int) -> np.ndarray:
+        """A view of the weights from one layer to a neighbour or to itself, as (source units, target units)."""
+        check_is_fitted(self)
+        layers = range(len(self.layer_sizes_))
+        link = layers[target], layers[source] - layers[target] + 1
+        require(link in wiring.links(len(layers)), f"There is no link from layer {source} to layer {target}.")
+        return wiring.matrix(self._wiring(), *link)
+
+    @property
+    def _n_steps(self) -> int:
+        return self.n_steps or len(self.hidden_sizes) + 4
+
+    def _wiring(self) -> Wiring:
+        net = wiring.lay_out(self.weights_, self.layer_sizes_.tolist(), self.n_active_, self.norms is None)
+        net.strengths[:, ABOVE] *= self.feedback
+        net.strengths[:, LATERAL] *= self.laterals
+        return net
+
+    def _input_channel(self, codes: Any, n_steps: int) -> Channel:
+        step = np.arange(n_steps)
+        if self.input_schedule is None:  # as a drive, the input can be overruled by feedback
+            return Channel(0, codes, to_state=step == 0, to_drive=2.0 * (step > 0))
+        return Channel(0, codes, to_state=np.append(self.input_schedule, np.zeros(n_steps))[:n_steps])
+
+    def _channel(self, key: int | tuple[int, int], rows: Any, n_steps: int) -> Channel:
+        layer, step = key if isinstance(key, tuple) else (key, None)
+        n_layers = len(self.layer_sizes_)
+        require(-n_layers <= layer < n_layers, f"There is no layer {layer}: the network has {n_layers}.")
+        require(step is None or 0 <= step < n_steps, f"There is no step {step} in a run of {n_steps}.")
+        rows = check_input(rows, accept_sparse="csr", dtype=np.float32)
+        size = self.layer_sizes_[layer]
+        require(rows.shape[1] == size, f"Layer {layer} has {size} units, but its input has {rows.shape[1]} columns.")
+        return Channel(layer % n_layers, rows, to_state=1.0 if step is None else np.arange(n_steps) == step)
+
+    def _validated(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._as_states(validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False))
+
+    def _as_states(self, X: Any) -> Any:
+        check_non_negative(X, "DynamicNetwork")
+        codes = sparse.csr_array(X, copy=True)
+        codes.sum_duplicates()
+        codes.data *= np.float32(self.input_scale_)
+        codes.data[codes.data < 0.01] = 0  # so that probabilities make a sparse input
+        codes.eliminate_zeros()
+        return codes
+
+    def _read_classes(self, last_drive: np.ndarray) -> np.ndarray:
+        """The nearest object code (eq. 5.3) is the one with the highest mean. Drives never tie, as states do at 0."""
+        return sparse.csr_array(self.codes_).dot(last_drive.T.astype(np.float64)).T / self.code_active
+
+    def _evidence(self, codes: Any) -> np.ndarray:
+        net = self._wiring()
+
+        def settle(block: Any) -> np.ndarray:
+            channel = self._input_channel(block, self._n_steps)
+            drives, _ = dynamics.run(net, [channel], self._n_steps, len(net.top_r) - 1, last_steps=1)
+            return self._read_classes(drives[0][:, 0])
+
+        with Runner(self.n_jobs) as runner:
+            return np.concatenate(list(runner.each(settle, codes, _CHUNK_ROWS)))
+
+    def _check_loaded(self) -> None:
+        n_layers = len(self.hidden_sizes) + 2
+        check_array(self.layer_sizes_, "layer_sizes_", (n_layers,), np.int64, 1)
+        check_array(self.n_active_, "n_active_", (n_layers,), np.int64, 1)
+        require(self.layer_sizes_[0] == self.n_features_in_, "the first layer does not match the inputs")
+        check_array(self.weights_, "weights_", (wiring.count_weights(self.layer_sizes_.tolist()),), np.float32)
+        check_array(self.classes_, "classes_", (None,), np.generic)
+        check_array(self.codes_, "codes_", (len(self.classes_), self.layer_sizes_[-1]), np.bool_)
+        check_array(np.array([self.input_scale_, self.sharpness_]), "the scales", (2,), np.floating, 0)
+        check_array(self.history_, "history_", (None,), np.floating)
+        training.check_settings(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.positive_only = True
+        return tags
+
+
+def class_numbers(classes: np.ndarray, labels: Any) -> np.ndarray:
+    """The position of each label in `classes`."""
+    number = {label: index for index, label in enumerate(classes.tolist())}
+    try:
+        return np.array([number[label] for label in np.atleast_1d(labels).tolist()], dtype=np.int64)
+    except KeyError as error:
+        known = ", ".join(map(repr, classes[:20].tolist())) + (", ..." if len(classes) > 20 else "")
+        raise ValueError(f"The model does not know {error}. Its classes are {known}.") from None

@@ -1,0 +1,180 @@
+"""The network's training loop and learning rule."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from sparsight import progress
+from sparsight.checkpoint import Checkpoint
+from sparsight.model_file import require
+from sparsight.network import dynamics, wiring
+from sparsight.network.dynamics import Channel
+from sparsight.network.kernels import ABOVE, BELOW, Rule
+from sparsight.runner import Runner
+
+if TYPE_CHECKING:
+    from sparsight.network.estimator import DynamicNetwork
+
+EPOCH = 100  # patterns between normalisations (table 4)
+
+PUBLISHED: dict[str, Any] = {
+    "hidden_sizes": (512, 512),
+    "n_active": (430, 100, 100, 100),
+    "n_steps": 8,
+    "input_schedule": (1, 1, 1),
+    "cost": "preactivation",
+    "sparsity_weight": 0.005,
+    "norms": ((0, 0, 12), (12, 2.1, 2.1), (5.9, 2.1, 1.5), (1.5, 1.5, 0)),
+    "learning_rate": 0.002,
+    "n_patterns": 100_000,
+    "dropout": 0.0,
+    "expectation_share": 0.0,
+}
+
+
+class Lesson(NamedTuple):
+    """One epoch's patterns."""
+
+    inputs: Any  # CSR
+    targets: Any  # CSR: the first layer's clean states
+    classes: np.ndarray
+
+
+def check_settings(network: "DynamicNetwork") -> None:
+    n_layers = len(network.hidden_sizes) + 2
+    for name, length in (("hidden_sizes", n_layers - 2), ("n_active", n_layers)):
+        if (counts := getattr(network, name)) is not None:
+            whole = np.shape(counts) == (length,) and all(isinstance(n, int | np.integer) and n > 0 for n in counts)
+            require(whole, f"{name} must be {length} positive whole numbers, not {counts}.")
+    if network.norms is not None:
+        fits = np.shape(network.norms) == (n_layers, 3) and np.isfinite(network.norms).all()
+        require(fits, f"norms must give 3 numbers for each of the {n_layers} layers.")
+    if network.input_schedule is not None:
+        fits = np.ndim(network.input_schedule) == 1 and np.isfinite(network.input_schedule).all()
+        require(
+            fits and len(network.input_schedule) < network._n_steps, "input_schedule must end before the last step."
+        )
+    require(network._n_steps >= n_layers, f"An input needs n_steps ≥ {n_layers} to reach the last layer.")
+
+
+def draw_object_codes(n_classes: int, size: int, n_on: int, rng: np.random.Generator) -> np.ndarray:
+    """Distinct random codes that use the units evenly. More classes leave the first ones' codes as they were."""
+    require(n_on < size and math.comb(size, n_on) >= 2 * n_classes, "code_size is too small for this many classes.")
+    codes: dict[tuple[int, ...], None] = {}
+    while len(codes) < n_classes:
+        for units in rng.permutation(size)[: size // n_on * n_on].reshape(-1, n_on):
+            codes[tuple(sorted(units))] = None
+    patterns = np.zeros((n_classes, size), bool)
+    np.put_along_axis(patterns, np.array(list(codes)[:n_classes]), True, axis=1)
+    return patterns
+
+
+def start(network: "DynamicNetwork", codes: Any, classes: np.ndarray, seed: int) -> None:
+    """Size the layers, and give the network its object codes and first weights."""
+    check_settings(network)
+    sizes = [codes.shape[1], *map(int, network.hidden_sizes), network.code_size]
+    n_weights = wiring.count_weights(sizes)
+    require(n_weights <= wiring.MAX_WEIGHTS, f"{n_weights:,} weights are past the limit of {wiring.MAX_WEIGHTS:,}.")
+    hidden_active = [max(min(size // 4, 20 if layer == 0 else 40), 1) for layer, size in enumerate(sizes[1:-1])]
+    n_active = [max(2 * int(np.diff(codes.indptr).max()), 20), *hidden_active, 2 * network.code_active]
+    network.layer_sizes_ = np.array(sizes, np.int64)
+    network.n_active_ = np.array(n_active if network.n_active is None else network.n_active, np.int64)
+    n_classes = len(network.classes_)
+    network.codes_ = draw_object_codes(n_classes, network.code_size, network.code_active, np.random.default_rng(seed))
+    network.weights_ = np.zeros(n_weights, np.float32)
+    network.sharpness_ = 1.0
+    net, rng = network._wiring(), np.random.default_rng([seed, 1])
+    if network.norms is None:
+        # Classes take turns, so that rare ones get units too.
+        order = rng.permutation(len(classes))
+        order = order[np.argsort(classes[order], kind="stable")]
+        turn = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+        wiring.start_imprinted(net, codes[np.resize(order[np.argsort(turn, kind="stable")], sizes[1])], rng)
+    else:
+        wiring.start_as_published(net, rng)
+        wiring.normalise(net, network.norms)
+
+
+def learning_rule(network: "DynamicNetwork") -> Rule:
+    n_layers = len(network.layer_sizes_)
+    error_weights = np.zeros((network._n_steps, n_layers))
+    # Targets count once the signal has had time to arrive, and once an input that ends has ended.
+    input_end = 0 if network.input_schedule is None else len(network.input_schedule)
+    on_drive = network.cost == "preactivation"
+    error_weights[max(2, input_end) :, 0] = 1 if on_drive else 0.1
+    error_weights[max(n_layers - 1, input_end) :, -1] = 1
+    rates = np.full((n_layers, 3), network.learning_rate or 0.004)
+    if network.learning_rate is None and not on_drive:
+        rates[1:, BELOW], rates[0, ABOVE] = 0.02, 1.5
+        if n_layers > 2:
+            rates[1, BELOW] = 0.006
+    return Rule(error_weights, rates, on_drive, float(network.sparsity_weight), float(network.sparsity_target))
+
+
+def _hide(codes: Any, dropout: float, rng: np.random.Generator) -> Any:
+    shares = np.repeat(rng.uniform(0, dropout, codes.shape[0]), np.diff(codes.indptr))
+    shown = codes.copy()
+    shown.data[rng.random(codes.nnz) < shares] = 0
+    shown.eliminate_zeros()
+    return shown
+
+
+def lessons_from(codes: Any, classes: np.ndarray, dropout: float, seed: int) -> Callable[[int], Lesson]:
+    """Each epoch's lesson: rows at random, partly hidden."""
+
+    def lesson(epoch: int) -> Lesson:
+        rng = np.random.default_rng([seed, 2, epoch])
+        rows = rng.integers(len(classes), size=EPOCH)
+        clean = codes[rows]
+        return Lesson(_hide(clean, dropout, rng), clean, classes[rows])
+
+    return lesson
+
+
+def train(
+    network: "DynamicNetwork",
+    lesson: Callable[[int], Lesson],
+    n_patterns: int,
+    seed: int,
+    checkpoint: Checkpoint,
+    rule: Rule | None = None,
+) -> None:
+    """Online gradient descent. It is serial by nature; other cores prepare the lessons."""
+    rule = rule or learning_rule(network)
+    history: list[float] = []
+    if state := checkpoint.restore():
+        network.weights_[:], history = state["weights"], state["history"]
+    net, n_epochs, n_steps = network._wiring(), math.ceil(n_patterns / EPOCH), network._n_steps
+    epochs = range(len(history), n_epochs)
+    with Runner(network.n_jobs) as runner, progress.task("Training the network", len(epochs)) as advance:
+        for epoch, (inputs, targets, classes) in zip(epochs, runner.map(lesson, epochs), strict=True):
+            object_codes = network.codes_[classes].astype(np.float32)
+            luck = np.random.default_rng([seed, 3, epoch]).random((len(classes), 1))
+            shown = sparse.csr_array(inputs.multiply(luck >= network.expectation_share / 2))
+            shown.eliminate_zeros()
+            expectation = Channel(len(net.top_r) - 1, object_codes * (luck < network.expectation_share), to_state=1.0)
+            pace = 1.0 if network.learning_rate else min(1.0, 2 * (1 - epoch / n_epochs))
+            channels = [network._input_channel(shown, n_steps), expectation]
+            history.append(dynamics.learn(net, rule, channels, targets, object_codes, pace))
+            if network.norms is not None:
+                wiring.normalise(net, network.norms)
+            checkpoint.offer(lambda: {"seed": seed, "weights": network.weights_, "history": history})
+            advance(1)
+    network.history_ = np.array(history)
+
+
+def fit_sharpness(network: "DynamicNetwork", codes: Any, classes: np.ndarray, seed: int) -> None:
+    """Scale the evidence into probabilities, on training rows that are partly hidden."""
+    rng = np.random.default_rng([seed, 4])
+    rows = rng.integers(len(classes), size=1000)
+    evidence = network._evidence(_hide(codes[rows], network.dropout, rng))
+
+    def loss(sharpness: float) -> float:
+        log_proba = special.log_softmax(sharpness * evidence, axis=1)
+        # A little doubt in each label keeps the answer finite when every row is right.
+        return float(-0.998 * log_proba[np.arange(len(rows)), classes[rows]].mean() - 0.002 * log_proba.mean())
+
+    network.sharpness_ = float(optimize.minimize_scalar(loss, bounds=(0.01, 100), method="bounded").x)

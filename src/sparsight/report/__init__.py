@@ -1,0 +1,1 @@
+"""Plots, reports and the page to explore a model with."""
