@@ -161,6 +161,13 @@ def lane_numbers(_: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def like(_: Any, pointer: Any, value: Any) -> Any:
+    """A scalar in this pointer's precision. Python's own numbers would turn float32 sums into float64."""
+    kind = pointer.dtype
+    return kind(pointer, value), lambda context, builder, _, args: context.cast(builder, args[1], value, kind)
+
+
+@intrinsic
 def filled(_: Any, pointer: Any, value: Any) -> Any:
     """A vector in this pointer's precision with `value` in every lane."""
     lanes = _Lanes(pointer.dtype)

@@ -9,6 +9,7 @@ import numpy as np
 from sparsight.coding.products import correlate
 from sparsight.coding.signals import as_block
 from sparsight.lanes import VECTOR_BYTES, aligned_zeros, padded
+from sparsight.runner import serial_blas
 
 MAX_GRAM_BYTES = 256 << 20
 _GRAM_ROWS_PER_CALL = 192  # short calls keep Ctrl-C alive
@@ -39,7 +40,7 @@ class Atoms:
     def __init__(self, matrix: np.ndarray) -> None:
         self.matrix, self.dtype = matrix, matrix.dtype
         self.n_atoms, self.n_features = matrix.shape
-        self.width = padded(self.n_atoms, self.dtype)
+        self.width, self.stride = padded(self.n_atoms, self.dtype), padded(self.n_features, self.dtype)
         self.unit, self.factors = normalize(matrix)
         if np.isnan(self.unit).any():
             raise ValueError("The dictionary contains NaN or infinity. Remove or replace those atoms.")
@@ -61,6 +62,22 @@ class Atoms:
                 correlate(self.unit[rows], self.panels, gram[rows])
             self._gram = gram
         return self._gram
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The unit atoms, padded to whole vectors."""
+        return self._padded(self.unit)
+
+    @cached_property
+    def pseudoinverse(self) -> np.ndarray:
+        """Padded rows whose products with a signal are its shortest least-squares code."""
+        with serial_blas:
+            return self._padded(np.linalg.pinv(self.unit.T.astype(np.float64), rtol=100 * np.finfo(self.dtype).eps))
+
+    def _padded(self, rows: np.ndarray) -> np.ndarray:
+        result = aligned_zeros((self.n_atoms, self.stride), self.dtype)
+        result[:, : self.n_features] = rows
+        return result
 
     @cached_property
     def content(self) -> bytes:

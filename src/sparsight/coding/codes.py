@@ -1,5 +1,6 @@
 """Codes on their way out of the kernels."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
@@ -47,8 +48,13 @@ class Coder(Protocol):
         """Roughly the most multiplications that one signal takes."""
 
 
+def task_rows(coder: Coder, atoms: Atoms) -> int:
+    """The least number of rows that is worth handing to a thread."""
+    return math.ceil(25_000_000 / coder.cost(atoms))
+
+
 def chunk_rows(coder: Coder, atoms: Atoms) -> int:
-    """How many rows make a task that outweighs its overhead, yet ends in a small part of a second."""
+    """The most rows to code in one call, so that it takes little memory and a small part of a second."""
     return max(1, min(4096, 500_000_000 // coder.cost(atoms), 4_000_000 // atoms.n_features))
 
 

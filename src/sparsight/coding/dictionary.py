@@ -1,26 +1,30 @@
 """The dictionary-learning estimator."""
 
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparsight import model_file
 from sparsight.checkpoint import Checkpoint
+from sparsight.coding import cndl
 from sparsight.coding.atoms import prepare
 from sparsight.coding.codes import Coder, chunk_rows
-from sparsight.coding.encode import CODER_CONSTRAINTS, COUNT, encode_rows, make_coder
-from sparsight.coding.online import OnlineState, OnlineTrainer
+from sparsight.coding.encoding import CODER_CONSTRAINTS, COUNT, DIVERSITY, default_nonzero, encode_rows, make_coder
+from sparsight.coding.focuss import FocussCoder
+from sparsight.coding.online import OnlineTrainer
+from sparsight.coding.patches import PatchShape
 from sparsight.coding.residuals import code_and_measure
 from sparsight.coding.signals import CONVERSION, INFINITE_SIGNAL, as_block, as_rows, is_ready, precision
 from sparsight.coding.starting import atoms_from_sample, given_atoms
-from sparsight.model_file import SavedModel, require
+from sparsight.coding.state import LearningState
+from sparsight.model_file import SavedModel, check_array, require
 from sparsight.rows import RowSource, spread_rows
 from sparsight.runner import Runner, add_up
 
@@ -28,7 +32,41 @@ MAX_DICTIONARY_CELLS = 1 << 25
 
 
 class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedModel, auto_wrap_output_keys=None):
-    """Learn atoms D such that each signal x ≈ z @ D with a sparse code z."""
+    """Learn atoms D such that each signal x ≈ z @ D with a sparse code z. NaN marks a missing value.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of atoms: by default that of `dict_init`, or twice the number of features and at most 1,024.
+    n_nonzero, penalty, max_error, positive, p, lambda_max, focuss_steps
+        How signals are coded, in learning and in `transform`. See `sparse_encode`.
+    method : {"greedy", "focuss"}
+        Forward selection with online learning, or FOCUSS with FOCUSS-CNDL.
+    dict_init : array of shape (n_components, n_features), optional
+        The atoms to start from; by default, signals.
+    max_iter : int, optional
+        The number of passes over the data. By default, enough for about 300 steps (FOCUSS-CNDL: 20 to 150 passes).
+    batch_size : int, optional
+        The signals in a step. By default 1,024, or four for each atom if that is more (FOCUSS-CNDL: 200).
+    learning_p, learning_rate, reinit_every
+        FOCUSS-CNDL's p, its γ (by default each atom's step adapts), and the passes after which its codes start afresh.
+    checkpoint : path, optional
+        A file in which a long `fit` keeps its state. The same fit, run again after a kill, resumes from it.
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+        The number of threads; all cores by default. It does not change the result.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components, n_features)
+        The atoms, of unit length.
+    usage_ : array of shape (n_components,)
+        The share of signals that used each atom towards the end of training.
+    history_ : array
+        The mean squared error of each step (FOCUSS-CNDL: of each pass).
+    n_iter_ : int
+        The number of passes made.
+    """
 
     _saved = ("components_", "history_", "usage_", "n_iter_", "_memory")
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -37,6 +75,9 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         "dict_init": ["array-like", None],
         "max_iter": [COUNT, None],
         "batch_size": [COUNT, None],
+        "learning_p": [DIVERSITY],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
+        "reinit_every": [COUNT],
         "checkpoint": [str, PathLike, None],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
@@ -54,6 +95,12 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         dict_init: Any = None,
         max_iter: int | None = None,
         batch_size: int | None = None,
+        p: float = 0.5,
+        lambda_max: float | None = None,
+        focuss_steps: int = 15,
+        learning_p: float = 1.0,
+        learning_rate: float | None = None,
+        reinit_every: int = 10,
         checkpoint: str | PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
@@ -67,6 +114,12 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         self.dict_init = dict_init
         self.max_iter = max_iter
         self.batch_size = batch_size
+        self.p = p
+        self.lambda_max = lambda_max
+        self.focuss_steps = focuss_steps
+        self.learning_p = learning_p
+        self.learning_rate = learning_rate
+        self.reinit_every = reinit_every
         self.checkpoint = checkpoint
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -77,23 +130,24 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         X = self._rows(X, reset=True)
         with Runner(self.n_jobs) as runner:
             checkpoint = self._open_checkpoint(runner, X)
-            trainer = self._online_trainer(runner, X, None, self._seed(checkpoint))
-            history, self.n_iter_ = trainer.fit(self.max_iter, checkpoint)
-        self._keep(trainer, history)
+            saved = checkpoint.restore()
+            seed = saved["seed"] if saved else self._seed()
+            trainer = self._online(runner, X, seed) if self.method == "greedy" else self._cndl(runner, X, seed)
+            n_passes = trainer.fit(self.max_iter and int(self.max_iter), checkpoint, saved)
+        self._keep(trainer.state, trainer.history, n_passes)
         checkpoint.finish()
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Go on learning, with one pass over the rows of `X`."""
+        """Go on learning, with one pass over the rows of `X`. Either method's codes drive the online update."""
         self._validate_params()
-        started = hasattr(self, "components_")
+        started = self.__sklearn_is_fitted__()
         X = self._rows(X, reset=not started)
-        state = OnlineState(self.components_, usage=self.usage_, **self._memory) if started else None
         with Runner(self.n_jobs) as runner:
-            trainer = self._online_trainer(runner, X, state, self._seed(Checkpoint(None)))
-            history = trainer.partial_fit()
-        self._keep(trainer, np.concatenate([self.history_, history]) if started else history)
-        self.n_iter_ = self.n_iter_ + 1 if started else 1
+            trainer = self._online(runner, X, self._seed(), self._state() if started else None)
+            trainer.partial_fit()
+        history, n_passes = (self.history_, self.n_iter_) if started else ([], 0)
+        self._keep(trainer.state, np.concatenate([history, trainer.history]), n_passes + 1)
         return self
 
     def transform(self, X: Any) -> sparse.csr_array:
@@ -134,13 +188,8 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
             return Checkpoint(None)
         return Checkpoint(self.checkpoint, self._settings(), tuple(X.shape), _sample(runner, X, 4096, 0))
 
-    def _seed(self, checkpoint: Checkpoint) -> int:
+    def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _start(self, sample: np.ndarray, seed: int) -> np.ndarray:
-        if self.dict_init is not None:
-            return given_atoms(self.dict_init, self.n_components, sample, seed)
-        return atoms_from_sample(sample, self._n_atoms(), seed)
 
     def _n_atoms(self) -> int:
         default = min(2 * self.n_features_in_, 1024) if self.dict_init is None else np.shape(self.dict_init)[0]
@@ -152,23 +201,40 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
             )
         return n_atoms
 
-    def _online_trainer(self, runner: Runner, X: RowSource, state: OnlineState | None, seed: int) -> OnlineTrainer:
+    def _start(self, sample: np.ndarray, seed: int) -> LearningState:
+        if self.dict_init is not None:
+            return LearningState.start(given_atoms(self.dict_init, self._n_atoms(), sample, seed), sample)
+        return LearningState.start(atoms_from_sample(sample, self._n_atoms(), seed), sample)
+
+    def _online(self, runner: Runner, X: RowSource, seed: int, state: LearningState | None = None) -> OnlineTrainer:
         n_atoms = self._n_atoms()
         sample = _sample(runner, X, max(2048, 2 * n_atoms), seed)
-        if state is None:
-            state = OnlineState.start(self._start(sample, seed), sample)
-        sample = as_block(sample, state.matrix.dtype)
-        batch_size = min(self.batch_size or max(1024, 4 * n_atoms), 2**31)
-        return OnlineTrainer(runner, X, sample, self._coder(), replace(state), batch_size, seed)
+        state = state or self._start(sample, seed)
+        batch_size = int(self.batch_size or max(1024, 4 * n_atoms))
+        return OnlineTrainer(runner, X, as_block(sample, state.matrix.dtype), self._coder(), state, batch_size, seed)
 
-    def _keep(self, trainer: OnlineTrainer, history: Any) -> None:
-        self._memory = vars(trainer.state)
+    def _cndl(self, runner: Runner, X: RowSource, seed: int) -> cndl.CndlTrainer:
+        n_largest = int(self.n_nonzero or default_nonzero(self.n_features_in_))
+        coder = replace(cast(FocussCoder, self._coder()), n_nonzero=n_largest, p=float(self.learning_p), n_steps=1)
+        signals = _sample(runner, X, cndl.max_signals(self._n_atoms()), seed)
+        state, block_size = self._start(signals, seed), int(self.batch_size or cndl.DEFAULT_BLOCK_SIZE)
+        return cndl.CndlTrainer(runner, signals, coder, state, block_size, self.learning_rate, self.reinit_every, seed)
+
+    def _keep(self, state: LearningState, history: Any, n_passes: int) -> None:
+        self._memory = dict(vars(state))  # what `partial_fit` needs to go on
         self.components_, self.usage_ = self._memory.pop("matrix"), self._memory.pop("usage")
-        self.history_ = np.asarray(history)
+        self.history_, self.n_iter_ = np.asarray(history), n_passes
+
+    def _state(self) -> LearningState:
+        return LearningState(self.components_, self.usage_, **self._memory)
 
     def _check_loaded(self) -> None:
-        model_file.check_array(self.components_, "components_", (None, self.n_features_in_), np.floating)
-        require(self.components_.size > 0, "components_ is empty")
+        require(isinstance(self.n_features_in_, int) and isinstance(self.n_iter_, int), "a count is not an integer")
+        self._state().check(self.n_features_in_)
+        check_array(self.history_, "history_", (None,), np.float64, 0)
+        self._coder()
+        if "patch_size" in getattr(self, "preprocessing_", {}):
+            PatchShape.of(self)
 
     @property
     def _n_features_out(self) -> int:

@@ -26,6 +26,7 @@ from sparsight.lanes import (
     lane_count,
     lane_numbers,
     largest,
+    like,
     load,
     maximum,
     multiply_add,
@@ -129,7 +130,7 @@ def _select(
     n_kept: int,
     values: Pointer,
 ) -> int:
-    """Choose atoms for one signal, beginning with the first `n_kept` of `support`, and fit them. Returns their number."""
+    """Choose and fit atoms for one signal, beginning with the first `n_kept` of `support`. Returns how many."""
     old_c, old_d, error = start
     unit, panels, gram, n_features, width = dictionary
     observed, n_observed, has_gram = view
@@ -145,7 +146,7 @@ def _select(
         if count < n_kept:
             atom = support[count]
         support[count] = atom
-        inverse_ds[count] = np.float32(1.0) / old_d[atom]
+        inverse_ds[count] = like(c, 1) / old_d[atom]
         values[count] = old_c[atom] * inverse_ds[count]
         error -= old_c[atom] * values[count]
         minus_l = advance(minus_ls, count * max_count)
@@ -253,7 +254,7 @@ def _encode(
 
 @helper
 def _energy(signal: Pointer, n_features: int) -> float:
-    energy = np.float32(0.0)  # takes on the signal's precision
+    energy = like(signal, 0)
     for f in range(n_features):
         energy += signal[f] * signal[f]
     return energy

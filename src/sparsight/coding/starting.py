@@ -21,10 +21,10 @@ def atoms_from_sample(sample: np.ndarray, n_atoms: int, seed: int) -> np.ndarray
     return np.concatenate([atoms, extra])
 
 
-def given_atoms(dict_init: Any, n_atoms: int | None, sample: np.ndarray, seed: int) -> np.ndarray:
+def given_atoms(dict_init: Any, n_atoms: int, sample: np.ndarray, seed: int) -> np.ndarray:
     """The user's starting atoms at unit length, with signals in place of any that are zero."""
     atoms = as_block(as_rows(dict_init, "dict_init"), sample.dtype)
-    expected = (n_atoms or len(atoms), sample.shape[1])
+    expected = (n_atoms, sample.shape[1])
     if atoms.shape != expected:
         raise ValueError(f"dict_init has shape {atoms.shape}, but (n_components, n_features) is {expected}.")
     if not np.isfinite(atoms).all():
