@@ -4,7 +4,8 @@ import json
 import math
 import zipfile
 import zlib
-from typing import Any
+from tokenize import TokenError
+from typing import IO, Any
 
 import numpy as np
 
@@ -66,10 +67,27 @@ def _read_content(archive: zipfile.ZipFile) -> dict[str, Any]:
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(name) as member:
-        # NumPy allocates the size that a member claims before it reads any of it.
-        np.lib.format.read_magic(member)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-        if math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size - member.tell():
-            raise ValueError("an array's size disagrees with its shape")
-        member.seek(0)
-        return np.lib.format.read_array(member, allow_pickle=False)
+        return read_npy(member, archive.getinfo(name).file_size)
+
+
+def read_npy(file: IO[bytes], n_bytes: int) -> np.ndarray:
+    """Read a `.npy` file of `n_bytes`. NumPy alone would allocate the size that it claims before reading any of it."""
+    read_npy_header(file, n_bytes)
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def read_npy_header(file: IO[bytes], n_bytes: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether it is stored by columns, and the type of the `.npy` data of `n_bytes` that starts here."""
+    start = file.tell()
+    is_version_1 = np.lib.format.read_magic(file) == (1, 0)
+    read_header = np.lib.format.read_array_header_1_0 if is_version_1 else np.lib.format.read_array_header_2_0
+    try:
+        shape, by_columns, dtype = read_header(file)
+    except (TokenError, SyntaxError, TypeError) as error:
+        raise ValueError("an array's header is damaged") from error
+    if dtype.hasobject:
+        raise ValueError("an array holds Python objects, which could run code. Save plain numbers or text")
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != n_bytes - (file.tell() - start):
+        raise ValueError("an array's size disagrees with its shape, so it is damaged or cut short")
+    return shape, by_columns, dtype

@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from sparsight.io.limits import check_cells, check_unpacked
+from sparsight.io.limits import check_bytes, check_cells
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
@@ -21,7 +21,7 @@ def read_idx(file: IO[bytes]) -> np.ndarray:
     dtype, shape = np.dtype(_TYPES[head[2]]), np.frombuffer(lengths, ">u4").tolist()
     check_cells(shape[0], math.prod(shape[1:]))
     n_bytes = math.prod(shape) * dtype.itemsize
-    check_unpacked(n_bytes)
+    check_bytes(n_bytes)
     data = file.read(n_bytes)
     if len(data) != n_bytes or file.read(1):
         raise ValueError(f"its size does not match the shape {tuple(shape)} that it states. Copy or download it again.")

@@ -1,0 +1,115 @@
+"""The cells of a text file or a sheet before anything is known about them.
+
+Each different cell is kept once, as a word, and the table is the words' numbers. So whatever is decided about a word is
+decided once, and is applied to millions of cells by one look-up.
+"""
+
+import itertools
+import re
+import sys
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sparsight.io.limits import check_cells
+
+# What is put around a cell to protect it from spreadsheets: '=x, ="007" and 'y'.
+_PROTECTED = re.compile(r"""'([=+\-@].*)|="(.*)"|'([^']*)'""", re.DOTALL)
+_NATIVE_UTF32 = "utf-32-le" if sys.byteorder == "little" else "utf-32-be"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows of any lengths. Row n is `codes[starts[n]:starts[n + 1]]`, and code 0 is the empty cell."""
+
+    words: list[str]
+    codes: np.ndarray
+    starts: np.ndarray
+    lines: np.ndarray  # where in the file each row is, from 1
+    place: str = "line"  # what `lines` counts
+    separator: str | None = None  # None unless the file is text
+    has_header: bool | None = None  # None unless the format tells
+
+    @classmethod
+    def of_matrix(cls, words: list[str], codes: np.ndarray, place: str, has_header: bool | None = None) -> Self:
+        rows = np.arange(len(codes) + 1)
+        lines = rows[:-1] if has_header else rows[1:]
+        return cls(words, codes.ravel(), rows * codes.shape[1], lines, place, has_header=has_header)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The number of cells in each row that are not empty."""
+        return self.lengths - np.diff(np.searchsorted(np.flatnonzero(self.codes == 0), self.starts))
+
+    def row(self, row: int) -> np.ndarray:
+        return self.codes[self.starts[row] : self.starts[row + 1]]
+
+    def texts(self, codes: np.ndarray) -> list[str]:
+        return [self.words[code] for code in codes.tolist()]
+
+    def matrix(self, rows: np.ndarray) -> np.ndarray:
+        """The codes of some ascending rows, padded with empty cells to the longest."""
+        lengths = self.lengths[rows]
+        width = int(lengths.max(initial=0))
+        check_cells(len(rows), width)
+        if width == 0:
+            return np.zeros((len(rows), 0), np.int32)
+        first, last = rows[0], rows[-1] + 1
+        codes = self.codes[self.starts[first] : self.starts[last]]
+        if len(codes) != lengths.sum():
+            codes = codes[np.repeat(np.isin(np.arange(first, last), rows), self.lengths[first:last])]
+        if len(codes) == len(rows) * width:
+            return codes.reshape(len(rows), width)
+        padded = np.zeros((len(rows), width), np.int32)
+        padded[np.arange(width) < lengths[:, None]] = codes
+        return padded
+
+
+class CellCollector:
+    """Gathers rows of text into `Cells`."""
+
+    def __init__(self) -> None:
+        # An ASCII character's code is its own number, so that a run of one-character cells needs no look-ups.
+        ascii_words = {"": 0} | {chr(number): number for number in range(1, 128)}
+        self.code_of: dict[str, int] = defaultdict(itertools.count(128).__next__, ascii_words)
+        self.codes, self.starts, self.lines = array("i"), array("q", [0]), array("q")
+
+    def encode(self, cells: Iterable[str]) -> list[int]:
+        return list(map(self.code_of.__getitem__, cells))
+
+    def add(self, line: int, cells: Iterable[str], characters: str = "") -> None:
+        """Add a row: `cells`, and then a cell for each of the ASCII `characters`."""
+        self.codes.fromlist(self.encode(cells))
+        if characters:
+            self.codes.frombytes(characters.encode(_NATIVE_UTF32))
+        self.starts.append(len(self.codes))
+        self.lines.append(line)
+
+    def tidied(self, codes: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The words without what surrounds them, and the codes with one number for words that are then equal."""
+        words = list(self.code_of)
+        renumbered = np.arange(len(words), dtype=np.int32)
+        for code, word in enumerate(words[:]):
+            if word and not (word[0].isalnum() and word[-1].isalnum()) and (tidy := _tidy(word)) != word:
+                renumbered[code] = self.code_of.setdefault(tidy, code)
+                words[code] = tidy
+        return words, renumbered[codes]
+
+    def finish(self, place: str, separator: str | None = None) -> Cells:
+        words, codes = self.tidied(np.frombuffer(self.codes, np.int32))
+        return Cells(words, codes, np.array(self.starts), np.array(self.lines), place, separator)
+
+
+def _tidy(word: str) -> str:
+    word = word.strip().strip("\ufeff\u200b\x1a").strip()
+    protected = _PROTECTED.fullmatch(word)
+    return protected[protected.lastindex or 0] if protected else word

@@ -1,0 +1,116 @@
+"""What kind of file a path holds, judged by its content, and its bytes once unpacked."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from sparsight.io import limits
+from sparsight.io.folders import files_under
+from sparsight.io.idx import is_idx
+from sparsight.io.images import NotAnImageError, has_image_extension, open_image
+from sparsight.safe_write import PathLike
+
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"MATLAB 5.0 MAT": "mat", b"%%MatrixMarket": "mtx"}
+_REFUSED = {
+    b"MATLAB 7.3 MAT": "it is a MATLAB 7.3 file. Save it again with save(name, '-v7').",
+    b"\xd0\xcf\x11\xe0": "it is an old or password-protected Excel file. Save it as .xlsx or CSV, without a password.",
+    b"\x89HDF": "it is an HDF5 file. Export the matrix as .npy, .npz or Matrix Market.",
+    b"\x89PNG": "it is an image. To use images as rows, name their folder.",
+    b"\xff\xd8\xff": "it is an image. To use images as rows, name their folder.",
+    b"%PDF-": "it is a PDF. Save the table as CSV or .xlsx.",
+    b"version https://git-lfs": "it is a Git LFS pointer. Fetch the data with 'git lfs pull'.",
+}
+_UNPACKED_ON_TRUST = 64 << 20
+
+
+def unpack(path: Path) -> tuple[str, bytes]:
+    """The name of a file's format, and its content without any compression around it."""
+    limits.check_bytes(path.stat().st_size)
+    with path.open("rb") as file:
+        data = file.read() if path.is_file() else file.read(limits.MAX_BYTES + 1)
+    limits.check_bytes(len(data))
+    for signature, unpacker in _UNPACKERS.items():
+        if data.startswith(signature):
+            data = _decompress(unpacker(BytesIO(data)))
+    if data.startswith(b"PK\x03\x04") and (member := _only_member(data)) is not None:
+        data = member
+    return _format_of(data), data
+
+
+def is_npy(path: Path) -> bool:
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        return _SIGNATURES.get(file.read(6)) == "npy"
+
+
+def shard_files(folder: Path) -> list[Path]:
+    return [path for path in files_under(folder) if path.suffix.lower() in (".npy", ".npz")]
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The files that a command may read when it is given this folder."""
+    if holds_images(folder):
+        return [path for path in files_under(folder) if holds_images(path)]
+    return shard_files(folder)
+
+
+def holds_images(path: PathLike) -> bool:
+    """Whether a path is an image or a folder with images, rather than a table, an array or a folder of shards."""
+    path = Path(path)
+    if path.is_dir():
+        n_shards = len(shard_files(path))
+        return n_shards == 0 or n_shards < sum(map(has_image_extension, files_under(path)))
+    if has_image_extension(path) or not path.is_file():
+        return has_image_extension(path)
+    try:
+        with open_image(path):
+            return True
+    except NotAnImageError:
+        return False
+    except ValueError:  # a damaged image, or text that starts like one, as the heading "P1 P2" does
+        return not path.suffix
+
+
+def _decompress(stream: Any) -> bytes:
+    with stream:
+        data = stream.read(_UNPACKED_ON_TRUST)
+        if len(data) < _UNPACKED_ON_TRUST:
+            return data
+        size = len(data)
+        while piece := stream.read(1 << 20):  # the size is stated nowhere, so count before keeping anything more
+            size += len(piece)
+            limits.check_bytes(size)
+        stream.seek(0)
+        return stream.read(size)
+
+
+def _only_member(data: bytes) -> bytes | None:
+    """The file in a plain zip archive; None for the formats that are zip archives themselves."""
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        return archive.read(names[0]) if len(names) == 1 and not names[0].endswith(".npy") else None
+
+
+def _format_of(data: bytes) -> str:
+    for signature, problem in _REFUSED.items():
+        if data.startswith(signature):
+            raise ValueError(problem)
+    if data.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(BytesIO(data)) as archive:
+            limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+            if all(name.endswith(".npy") for name in archive.namelist()):
+                return "npz"
+            if "xl/workbook.xml" in archive.namelist():
+                return "xlsx"
+        raise ValueError("it is an archive of several files, or an OpenDocument sheet. Unpack it, or save it as .xlsx.")
+    if is_idx(data[:4]):
+        return "idx"
+    return next((name for signature, name in _SIGNATURES.items() if data.startswith(signature)), "text")

@@ -1,0 +1,91 @@
+"""Whether a file's lines are rows of a table, baskets of items, or (ID, item) pairs."""
+
+import numpy as np
+
+from sparsight.io.cells import Cells
+from sparsight.io.expected import Expected
+from sparsight.io.meanings import BLANK, NO, NUMBER, UNKNOWN, YES, Meanings, name_key
+from sparsight.io.options import TableOptions
+
+_SAMPLE_ROWS = 1000
+
+
+def find_layout(cells: Cells, meanings: Meanings, options: TableOptions, expected: Expected | None) -> str:
+    """In doubt the answer is "table", whose reader refuses what it does not understand and names --layout."""
+    if options.layout is not None or options.item is not None:
+        return options.layout or "pairs"
+    if options.transpose or options.one_hot or options.threshold is not None or options.yes or options.no:
+        return "table"
+    rows = np.flatnonzero(cells.filled)
+    rows = rows[rows >= np.searchsorted(cells.lines, options.header or 0)][:_SAMPLE_ROWS]
+    sample = cells.matrix(rows[: max(1, (1 << 22) // int(cells.lengths.max()))])
+    if not sample.size:
+        return "table"
+    is_given = meanings.kinds[sample] & (BLANK | UNKNOWN) == 0
+    extents = np.where(is_given.any(axis=1), sample.shape[1] - is_given[:, ::-1].argmax(axis=1), 0)
+    usual = "table" if expected is None else expected.layout
+    if expected is not None and expected.categories:
+        return "table"
+    if _holds_values(meanings, sample, is_given) and not (usual == "baskets" and extents.max() == 1):
+        return "table"
+    is_regular = _is_regular(extents)
+    if usual == "pairs":
+        return "pairs" if is_regular or (extents == extents[-1]).all() else "baskets"
+    if _are_pairs(cells, meanings, sample, extents, expected):
+        return "pairs"
+    if usual == "baskets" or _are_sorted_items(cells, meanings, sample):
+        return "baskets"
+    is_packed = np.mean(is_given.sum(axis=1) == extents) > 0.9
+    ordered = np.sort(np.where(is_given, sample, 0), axis=1)
+    has_repeats = ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] > 0)).any(axis=1)
+    if is_regular or len(set(extents.tolist())) == 1 or not is_packed or has_repeats.mean() > 0.5:
+        return "table"
+    is_ragged = cells.separator is not None and len(set(cells.lengths[rows].tolist())) > 1
+    return "baskets" if is_ragged or _share_columns(sample, is_given) else "table"
+
+
+def _holds_values(meanings: Meanings, sample: np.ndarray, is_given: np.ndarray) -> bool:
+    """Whether the cells below any header and beside any ID are largely yes, no or measurements."""
+    body = (slice(len(sample) // 2, None), slice(1 if sample.shape[1] > 1 else 0, None))
+    codes = sample[body][is_given[body]]
+    if not len(codes):
+        return bool((meanings.kinds[sample[body[0]]] & (YES | NO | UNKNOWN)).any())
+    return bool(np.mean((meanings.kinds[codes] & (YES | NO) > 0) | (meanings.numbers[codes] % 1 > 0)) > 1 / 3)
+
+
+def _is_regular(extents: np.ndarray) -> bool:
+    """Whether the rows are equally long, but for a title or a few slips."""
+    below_title = extents[extents.argmax() : -1]
+    parts = [extents, *([below_title] if len(below_title) >= 3 else [])]
+    return len(extents) > 1 and any(np.bincount(part).max() > 0.9 * len(part) for part in parts)
+
+
+def _are_pairs(
+    cells: Cells, meanings: Meanings, sample: np.ndarray, extents: np.ndarray, expected: Expected | None
+) -> bool:
+    body = extents[(extents == 2).argmax() :]
+    if np.mean(body == 2) < 0.9 or (cells.filled > 2).sum() > 2:
+        return False
+    all_ids = cells.codes[cells.starts[:-1][cells.filled == 2]]
+    ids, items = (np.unique(column) for column in sample[extents == 2, :2].T)
+    if len(np.unique(all_ids)) == len(all_ids):
+        return False
+    if np.mean(meanings.kinds[np.append(ids, items)] & NUMBER > 0) > 0.5:  # or two columns of codes, such as 1 to 5
+        is_known = expected is not None and all(name_key(word) in expected.known_names for word in cells.texts(ids))
+        return not is_known and (len(ids) > 10 or not np.isin(ids, items).any())
+    return not np.isin(ids, items).any()
+
+
+def _are_sorted_items(cells: Cells, meanings: Meanings, sample: np.ndarray) -> bool:
+    """FIMI files list item numbers in ascending order, and in some all baskets have the same size."""
+    steps = np.diff(meanings.numbers[sample], axis=1)
+    steps = steps[~np.isnan(steps)]
+    return cells.separator == " " and len(steps) >= 20 and bool((steps > 0).all())
+
+
+def _share_columns(sample: np.ndarray, is_given: np.ndarray) -> bool:
+    """Whether words move between columns, as items in padded baskets do and categories do not."""
+    placed = np.unique(np.column_stack([sample[is_given], np.nonzero(is_given)[1]]), axis=0)
+    _, n_columns = np.unique(placed[:, 0], return_counts=True)
+    n_uses = np.unique(sample[is_given], return_counts=True)[1]
+    return bool((n_uses > 1).any() and np.mean(n_columns[n_uses > 1] > 1) > 0.3)

@@ -1,0 +1,96 @@
+"""What the words in cells mean: yes, no, unknown, a number or other text."""
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sparsight.io.options import TableOptions
+
+# A word's kind is a set of these bits.
+BLANK, UNKNOWN, YES, NO, NUMBER, TEXT = 1, 2, 4, 8, 16, 32
+OTHER = 64  # neither yes, no nor missing
+MARK = 128  # a cross or a tick, whose opposite is usually an empty cell
+Y_OR_N, T_OR_F = 256, 512  # a column that mixes these letters holds categories
+VALUE = YES | NO | NUMBER
+
+_KIND_OF_WORD = {
+    "": BLANK,
+    **dict.fromkeys(["?", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "#na", "#nv", "<na>", "\\n"], UNKNOWN),
+    **dict.fromkeys(["yes", "true", "present", "ja", "wahr", "oui", "vrai", "sí", "sì", "si", "verdadero"], YES),
+    **dict.fromkeys(["no", "false", "absent", "nein", "falsch", "non", "faux", "falso"], NO),
+    **dict.fromkeys(["x", "×", "✓", "✔", "✔️", "√", "☑", "✅", "●", "•"], YES | MARK),
+    **{"y": YES | Y_OR_N, "n": NO | Y_OR_N, "t": YES | T_OR_F, "f": NO | T_OR_F},
+}
+_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_ID_HEADING = re.compile(
+    r"(?i:|#|ids?|index|name|row|sample|no\.?|nr\.?|unnamed: 0|__index_level_0__|.*[ _.]id)|.*[a-z]I[dD]"
+)
+
+
+@dataclass(frozen=True)
+class Meanings:
+    """For each word, its kind and its number (NaN if it is none)."""
+
+    kinds: np.ndarray
+    numbers: np.ndarray
+
+    @classmethod
+    def of(cls, words: list[str], options: TableOptions) -> Self:
+        numbers = np.fromiter(map(_number, words), float, len(words))
+        not_numbers = np.flatnonzero(np.isnan(numbers)).tolist()
+        with_comma = [code for code in not_numbers if _DECIMAL_COMMA.fullmatch(words[code])]
+        if not all(_MAYBE_THOUSANDS.fullmatch(words[code]) for code in with_comma):
+            numbers[with_comma] = [_number(words[code].replace(",", ".")) for code in with_comma]
+        kinds = np.where(np.isnan(numbers), TEXT | OTHER, NUMBER | OTHER).astype(np.uint16)
+        # Whoever says that 2 means yes has not said what 1 and 0 mean.
+        if not _numbers_in(options.yes):
+            kinds[numbers == 1] = NUMBER | YES
+        if not _numbers_in(options.no):
+            kinds[numbers == 0] = NUMBER | NO
+        known = dict(_KIND_OF_WORD)
+        for kind, given in ((YES, options.yes), (NO, options.no), (UNKNOWN, options.missing)):
+            known |= {_fold(word): kind for word in given}
+            kinds[np.isin(numbers, _numbers_in(given))] = kind if kind == UNKNOWN else kind | NUMBER
+        for code in not_numbers:
+            kinds[code] = known.get(_fold(words[code]), kinds[code])
+        return cls(kinds, np.where(kinds & NUMBER, numbers, np.nan))
+
+
+def is_value(word: str) -> bool:
+    """Whether a word means yes, no, unknown or a number when no options say otherwise."""
+    return not math.isnan(_number(word.replace(",", "."))) or _fold(word) in _KIND_OF_WORD
+
+
+def is_id_heading(name: str) -> bool:
+    return _ID_HEADING.fullmatch(name) is not None
+
+
+def name_key(name: str) -> str:
+    """The same for spellings of one name: `Whole  Milk` and `whole milk`, or `4.0` and `4`.
+
+    Very short names keep their case, which is all that tells genotypes such as Aa and aa apart.
+    """
+    if whole := re.fullmatch(r"(-?[0-9]+)\.0+", name):
+        return whole[1]
+    return _fold(name) if len(name) > 2 else unicodedata.normalize("NFC", name)
+
+
+def _fold(word: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", word).casefold().split())
+
+
+def _number(word: str) -> float:
+    try:
+        number = float(word.replace("−", "-"))
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) and "_" not in word else math.nan
+
+
+def _numbers_in(words: tuple[str, ...]) -> list[float]:
+    return [number for number in map(_number, words) if not math.isnan(number)]

@@ -1,0 +1,204 @@
+"""From a path to a table: picks the reader, and applies what is common to all formats."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsight.io import limits
+from sparsight.io.arrays import read_array, table_of
+from sparsight.io.baskets import read_baskets, read_pairs
+from sparsight.io.binary import check_finite, make_binary
+from sparsight.io.cells import Cells
+from sparsight.io.choosing import choose
+from sparsight.io.columns import column_names, read_columns
+from sparsight.io.delimited import read_delimited
+from sparsight.io.expected import Expected
+from sparsight.io.formats import holds_images, is_npy, unpack
+from sparsight.io.grid import find_grid
+from sparsight.io.image_sets import read_images
+from sparsight.io.layout import find_layout
+from sparsight.io.meanings import Meanings
+from sparsight.io.options import PLAIN, TableOptions
+from sparsight.io.shards import Shards
+from sparsight.io.sheets import array_as_cells, read_parquet, read_xlsx
+from sparsight.io.table import Table
+from sparsight.io.wording import count, some_of
+from sparsight.rows import is_streamed
+from sparsight.safe_write import PathLike
+
+STREAM_FROM_BYTES = 256 << 20
+
+
+def read_table(path: PathLike, options: TableOptions = PLAIN, *, like: Any = None, **more_options: Any) -> Table:
+    """Read yes/no data from any format in docs/inputs.md. What is ambiguous raises a ValueError naming the option.
+
+    Options come as a `TableOptions` or as keywords: `read_table("zoo.csv", exclude=["legs"])`. With `like`, a fitted
+    model, the file is read as the model's training table was, and gets the model's columns in the model's order.
+    """
+    expected = None if like is None else Expected.by(like)
+    with naming_errors(path):
+        return _read(Path(path), replace(options, **more_options), expected, real=False)
+
+
+def read_signals(path: PathLike, options: TableOptions = PLAIN, **more_options: Any) -> Table:
+    """Read real-valued rows (NaN = missing) from the same formats as `read_table`, apart from baskets and pairs."""
+    with naming_errors(path):
+        return _read(Path(path), replace(options, **more_options), None, real=True)
+
+
+@contextmanager
+def naming_errors(path: PathLike) -> Iterator[None]:
+    """Start every complaint about the content with the file's name."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from error
+
+
+def _read(path: Path, options: TableOptions, expected: Expected | None, real: bool) -> Table:
+    file_format, source, options = open_source(path, options, expected)
+    if isinstance(source, Cells):
+        table = _interpret(source, options, expected, real)
+    else:
+        table = _from_numbers(source, options, expected, real)
+    if expected is not None:
+        table = expected.align(table)
+    elif options.min_count:
+        table = _without_rare(table, options.min_count)
+    _check_not_empty(table)
+    if options.threshold is not None and not real:
+        table = table.noting(f"numbers above {options.threshold:g} are yes")
+    if table.image_shape is not None:
+        table = table.noting(image_shape=list(table.image_shape))
+    given = {name: value for name, value in asdict(options).items() if value not in (None, ())}
+    return table.noting(format=file_format, options=given | table.answers.get("options", {}))
+
+
+def open_source(
+    path: Path, options: TableOptions = PLAIN, expected: Expected | None = None
+) -> tuple[str, Cells | Table, TableOptions]:
+    """A file's format, its words or numbers, and the options together with the model's answers for such a file."""
+    is_large_array = is_npy(path) and path.stat().st_size >= STREAM_FROM_BYTES
+    if path.is_dir() or (is_large_array and (path.stat().st_size > limits.MAX_BYTES or _can_stream(path, options))):
+        options = options if expected is None else expected.fill_in(options, "folder")
+        return "folder", _open_folder(path, options), options
+    with _reporting_damage():
+        file_format, data = unpack(path)
+    options = options if expected is None else expected.fill_in(options, file_format)
+    if file_format == "text":
+        usual = None if expected is None else expected.separator
+        return file_format, read_delimited(data, path.name, options.separator, options.encoding, usual), options
+    with _reporting_damage():
+        if file_format == "xlsx":
+            return file_format, read_xlsx(data, options.sheet), options
+        return (
+            file_format,
+            read_parquet(data) if file_format == "parquet" else read_array(file_format, data, options),
+            options,
+        )
+
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    """The libraries that parse binary formats raise errors of every kind on a damaged file."""
+    try:
+        yield
+    except (ValueError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:  # about the file, not its content
+            raise
+        raise ValueError(f"it is damaged or cut short ({error}). Save or download it again.") from error
+
+
+def _can_stream(path: Path, options: TableOptions) -> bool:
+    if options.transpose or options.exclude or options.min_count or _needs_words(options, None):
+        return False
+    return np.load(path, mmap_mode="r").flags.c_contiguous
+
+
+def _open_folder(path: Path, options: TableOptions) -> Table:
+    if options.transpose:
+        raise ValueError("streamed rows cannot be transposed. Save them with the samples in rows.")
+    if not holds_images(path):
+        shards = Shards(path)
+        return Table(shards, image_shape=shards.image_shape)
+    images = read_images(path, "grey")
+    if other := next((file for file in images.files if file.shape != images.files[0].shape), None):
+        raise ValueError(f"{other.name} and {images.names[0]} differ in size. As rows, images must all have one size.")
+    limits.check_cells(len(images), int(np.prod(images.files[0].shape)))
+    return replace(table_of(np.stack(list(images))), row_names=images.names, id_name="image")
+
+
+def _interpret(cells: Cells, options: TableOptions, expected: Expected | None, real: bool) -> Table:
+    if not cells.filled.any():
+        raise ValueError("it is empty.")
+    meanings = Meanings.of(cells.words, options)
+    layout = "table" if real else find_layout(cells, meanings, options, expected)
+    if layout == "table":
+        grid = find_grid(cells, meanings, options, () if expected is None else expected.known_names)
+        return read_columns(grid, options, expected, real).noting(layout=layout)
+    if options.transpose or options.one_hot or (options.label and layout == "baskets"):
+        raise ValueError(f"it holds {layout}, to which --transpose, --one-hot and --label do not apply.")
+    table = (read_baskets if layout == "baskets" else read_pairs)(cells, meanings, options, expected)
+    separator = {} if cells.separator is None else {"separator": cells.separator}
+    return _excluding(table, options).noting(layout=layout, **separator)
+
+
+def _needs_words(options: TableOptions, expected: Expected | None) -> bool:
+    by_model = expected is not None and bool(expected.categories)
+    return by_model or any((options.id, options.label, options.one_hot, options.yes, options.no, options.missing))
+
+
+def _from_numbers(table: Table, options: TableOptions, expected: Expected | None, real: bool) -> Table:
+    _check_not_empty(table)
+    if _needs_words(options, expected):
+        if is_streamed(table.values):
+            raise ValueError("streamed rows take no options but --threshold. Save them as the model needs them.")
+        limits.check_cells(*table.shape)
+        dense = table.values.toarray() if sparse.issparse(table.values) else table.values
+        plainly = replace(options, layout="table", transpose=None, header=None)
+        read = _interpret(array_as_cells(dense, table.column_names), plainly, expected, real)
+        read = replace(read, labels=table.labels | read.labels)
+        return read if read.row_names else replace(read, row_names=table.row_names, id_name=table.id_name)
+    names = column_names(table.column_names, table.shape[1])
+    if expected is not None and expected.features is not None:
+        table = expected.align(table)  # first, as the model may have left out columns that are not yes/no
+    else:
+        table = _excluding(table, options)
+    if table.column_names is not None:
+        table = table.noting(columns=names, had_header=names != column_names(None, len(names)))
+    if not real:
+        return make_binary(table, options, expected is None, None if expected is None else expected.image_threshold)
+    if not is_streamed(table.values):
+        check_finite(table.values.data if sparse.issparse(table.values) else table.values)
+    return table
+
+
+def _excluding(table: Table, options: TableOptions) -> Table:
+    if not options.exclude:
+        return table
+    names = column_names(table.column_names, table.shape[1])
+    excluded = choose(names, options.exclude, "--exclude", by_number=not table.lists_items)
+    table = table.keeping(np.setdiff1d(np.arange(len(names)), excluded))
+    return table.noting(f"left out {some_of([names[at] for at in excluded])}")
+
+
+def _without_rare(table: Table, min_count: int) -> Table:
+    if is_streamed(table.values):
+        raise ValueError("--min-count does not apply to streamed rows. Save them without the rare columns.")
+    is_common = np.asarray((table.values == 1).sum(axis=0)).ravel() >= min_count
+    if not is_common.any():
+        raise ValueError(f"nothing is yes in {min_count:,} rows or more. Lower --min-count.")
+    rare = count(np.count_nonzero(~is_common), "rare item" if table.lists_items else "rare column")
+    return table.keeping(np.flatnonzero(is_common)).noting(f"left out {rare}")
+
+
+def _check_not_empty(table: Table) -> None:
+    if 0 in table.shape:
+        raise ValueError(f"it has {count(table.shape[0], 'row')} and {count(table.shape[1], 'column')} to use.")
