@@ -1,0 +1,91 @@
+"""One step of EM: statistics from a batch, and parameters from statistics."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sparsight.causes.inference import Method, Posterior, Sums, sum_block
+from sparsight.causes.tables import MAX_PROBABILITY, MIN_COLUMNS_TO_MERGE, MIN_PROBABILITY, Parameters
+from sparsight.rows import Batch, RowSource, one_pass
+from sparsight.runner import Runner
+
+# Pseudo-counts: ones for the background (in one trial), and trials at the background and at 0 for a cause.
+_BACKGROUND_HITS = 0.1
+_PULL = 1.0
+_DOUBT = 0.3
+_MIN_EVIDENCE = 0.0  # nats
+# On a wide table, a column rarer than this keeps two causes at most, so that it can share its slot.
+_RARE = 2e-3
+_MICROSECONDS_PER_TASK = 8000
+
+
+class Statistics(NamedTuple):
+    """Weighted sums over the rows seen, from which the M-step follows. The background comes after the causes."""
+
+    weight: float
+    activity: np.ndarray  # (causes,) of P(on)
+    hits: np.ndarray  # (causes + 1, columns) of the credit for cells that are 1
+    trials: np.ndarray  # (causes + 1, columns) of the credit for cells that are observed
+
+    def followed_by(self, newer: Self, keep: float) -> Self:
+        """Stepwise EM's running sums: a share `keep` of these, and all of the newer ones."""
+        return type(self)(*(keep * old + new for old, new in zip(self, newer, strict=True))) if keep else newer
+
+
+class Expectation(NamedTuple):
+    statistics: Statistics
+    bound: float  # per row
+    usefulness: np.ndarray  # (causes,): the nats per row that would be lost without each
+
+
+def stripe_rows(method: Method, n_causes: int, n_columns: int) -> int:
+    """The fewest rows that are worth a task, which must also clear its own copy of the statistics."""
+    return max(int(_MICROSECONDS_PER_TASK / method.row_cost(n_causes, n_columns)), n_columns // 8, 16)
+
+
+def expect(
+    runner: Runner,
+    source: RowSource,
+    parameters: Parameters,
+    method: Method,
+    batch: Batch | None = None,
+    rho: float = np.inf,
+) -> Expectation:
+    """The E-step over a batch, or over all rows."""
+    shape = parameters.components.shape
+    if batch is None:
+        batch = next(one_pass(source.shape[0], None, 0, stripe_rows(method, *shape)))
+    posterior = Posterior.for_learning(parameters, method, rho)
+    sums = Sums(*runner.total(sum_block, source, batch, method.block_rows(*shape), posterior))
+    hits = np.ascontiguousarray(sums.ones.T)
+    trials = np.maximum(sums.shared.take(posterior.tables.slot_of, axis=1) - np.transpose(sums.missing), hits)
+    weight = max(sums.weight, 1e-300)  # a batch may hold only rows of weight 0
+    # Without cause h, p(y) becomes p(y) · P(h is off | y) / (1 − π_h).
+    usefulness = sums.need / weight + np.log1p(-parameters.priors)
+    return Expectation(Statistics(float(sums.weight), sums.activity, hits, trials), sums.bound / weight, usefulness)
+
+
+def maximise(statistics: Statistics, is_hard: bool = True) -> Parameters:
+    """The M-step: each weight is its hits over its trials, with small pseudo-counts that keep it off 0 and 1."""
+    weight, activity, hits, trials = statistics
+    background = (hits[-1].astype(np.float64) + _BACKGROUND_HITS) / (trials[-1] + 1)
+    np.clip(background, MIN_PROBABILITY, MAX_PROBABILITY, out=background)
+    components = (hits[:-1] + _PULL * background) / (trials[:-1] + (_PULL + _DOUBT))
+    np.clip(components, MIN_PROBABILITY, MAX_PROBABILITY, out=components)
+    priors = np.clip((activity + 0.5) / (weight + 1), MIN_PROBABILITY, MAX_PROBABILITY)
+    if is_hard:
+        components = _keep_evident(components, priors, background, trials[:-1])
+    return Parameters(components, priors, background)
+
+
+def _keep_evident(components: np.ndarray, priors: np.ndarray, background: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Set to the background every weight that is below it, or above it by no more than chance would put it."""
+    excess = np.maximum(components - background, 0).astype(np.float32)
+    middle = background.astype(np.float32) + excess / 3
+    evidence = trials * excess * excess / (2 * middle * (1 - middle))  # close to the gain in log likelihood
+    is_kept = evidence > _MIN_EVIDENCE
+    if len(background) >= MIN_COLUMNS_TO_MERGE and len(priors) > 2:
+        crowded = np.flatnonzero((background + priors @ excess < _RARE) & (is_kept.sum(axis=0) > 2))
+        ranked = evidence[:, crowded]
+        is_kept[:, crowded] = ranked > np.partition(ranked, -3, axis=0)[-3]
+    return np.where(is_kept, components, background)

@@ -1,0 +1,328 @@
+"""The `BinaryMaximalCauses` estimator."""
+
+import os
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import check_array as check_input
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+
+from sparsight.causes import answers
+from sparsight.causes.answers import RankedCells
+from sparsight.causes.cells import Cells, Packer
+from sparsight.causes.em import Statistics
+from sparsight.causes.inference import Method, Posterior
+from sparsight.causes.inputs import TrainingRows, check_rows, check_size, check_weights
+from sparsight.causes.restarts import Starter
+from sparsight.causes.summary import find_redundant, summarise
+from sparsight.causes.tables import MAX_PROBABILITY, MIN_PROBABILITY, Parameters
+from sparsight.causes.training import Schedule, State, Trainer
+from sparsight.checkpoint import Checkpoint
+from sparsight.model_file import SavedModel, check_array, require
+from sparsight.progress import task
+from sparsight.rows import RowSource
+from sparsight.runner import Runner
+from sparsight.safe_write import PathLike
+
+MAX_CANDIDATES = 16
+MAX_RHO = 40  # the least weight to this power must not underflow
+MAX_SAMPLED_CELLS = 1 << 32
+_CELLS_PER_CHUNK = 1 << 21
+
+
+class BinaryMaximalCauses(TransformerMixin, SavedModel):
+    """Explain yes/no data by overlapping causes (Bornschein, Shelton, Sheikh and Lücke).
+
+        s_h ~ Bernoulli(π_h)        y_d ~ Bernoulli(max(b_d, max_h s_h W_hd))
+
+    Rows are arrays, sparse matrices or DataFrames of 0, 1 and NaN, which marks a missing cell.
+
+    Parameters
+    ----------
+    n_components : The number of causes. `select_causes` chooses it from the data.
+    n_candidates : How many causes, for each row, have all their joint states summed (the paper's H'; at most 16).
+    threshold : If given, a cell is 1 when it is above this, and otherwise 0.
+    init : Start from "parts", groups of correlated columns, or from the column means with "noise".
+    repair : Escape local optima by trying new causes in place of the least useful.
+    search : "climb" takes the causes most in doubt at a likely state as candidates, and holds the rest as they are.
+        "rank" takes those that explain the row best alone, and holds the rest off, as Expectation Truncation does.
+    rho : The softness of the max in the M-step, from 1 to 40; a pair to anneal from one to the other over `max_iter`
+        passes; or None for the hard max.
+    batch_size : Rows in a step of EM, or None for all.
+    max_iter : The most passes over the rows.
+    tol : Training ends when a step raises the bound by less than this share. With 0 it makes every pass.
+    n_init : How many starts to try on a sample. The best is trained on all rows.
+    checkpoint : A file from which a fit that was killed resumes.
+    random_state, n_jobs : The seed, and the number of threads (None: all cores), which never changes a result.
+
+    Attributes
+    ----------
+    components_ : W, as (causes, columns). `fit` puts the most prevalent cause first.
+    priors_ : π, the share of rows in which each cause is on.
+    background_ : b, each column's chance of being 1 with no cause on.
+    history_ : The learning curve: the bound per row after every 32 steps, or before every full-batch step.
+    n_iter_ : The number of passes begun.
+    """
+
+    _saved = ("components_", "priors_", "background_", "history_", "n_iter_", "n_samples_seen_", "statistics_")
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_candidates": [Interval(Integral, 1, None, closed="left")],
+        "threshold": [Interval(Real, None, None, closed="neither"), None],
+        "init": [StrOptions({"parts", "noise"})],
+        "repair": ["boolean"],
+        "search": [StrOptions({"climb", "rank"})],
+        "rho": [Interval(Real, 1, MAX_RHO, closed="both"), tuple, list, None],
+        "batch_size": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "checkpoint": [str, os.PathLike, None],
+        "random_state": ["random_state"],
+        "n_jobs": [Interval(Integral, None, -1, closed="right"), Interval(Integral, 1, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 8,
+        *,
+        n_candidates: int = 8,
+        threshold: float | None = None,
+        init: Literal["parts", "noise"] = "parts",
+        repair: bool = True,
+        search: Literal["climb", "rank"] = "climb",
+        rho: float | tuple[float, float] | None = None,
+        batch_size: int | Literal["auto"] | None = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        n_init: int = 1,
+        checkpoint: PathLike | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_candidates = n_candidates
+        self.threshold = threshold
+        self.init = init
+        self.repair = repair
+        self.search = search
+        self.rho = rho
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_init = n_init
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """Learn the causes. A row of weight 2 counts as two copies of it."""
+        with self._runner() as runner:
+            return self._fit(runner, self._training_rows(runner, X, sample_weight, reset=True))
+
+    def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """Learn from one pass over more rows. The first call also finds the start, so give it a thousand or more."""
+        is_new = not hasattr(self, "components_")
+        with self._runner() as runner:
+            rows = self._training_rows(runner, X, sample_weight, reset=is_new)
+            if is_new:
+                state, n_seen, n_iter = self._start(runner, rows), 0.0, 0
+            else:
+                require(len(self.priors_) == self.n_components, "n_components has changed. Call fit to start again.")
+                statistics, n_seen, n_iter = Statistics(**self.statistics_), self.n_samples_seen_, self.n_iter_
+                state = State(n_iter, self._parameters(), statistics, history=list(self.history_))
+            self._trainer(runner, rows).continue_stream(state, n_seen)
+        return self._keep(state, n_iter + 1, n_seen + rows.weight)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """P(cause is on | row), as (rows, causes)."""
+        return np.concatenate(self._answer(answers.chances, X))
+
+    def assign(self, X: Any) -> np.ndarray:
+        """Each row's likeliest set of causes, as 0 and 1 in (rows, causes)."""
+        return np.concatenate(self._answer(answers.states, X))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """A lower bound on each row's log probability in nats; exact if `n_candidates` ≥ `n_components`."""
+        return np.concatenate(self._answer(answers.bounds, X))
+
+    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
+        """The mean of `score_samples`."""
+        scores = self.score_samples(X)
+        return float(
+            np.average(scores, weights=None if sample_weight is None else check_weights(sample_weight, scores))
+        )
+
+    def impute(self, X: Any) -> Any:
+        """The rows as 0 and 1, with P(cell = 1 | observed cells) for NaN. Sparse rows and DataFrames stay so."""
+        blocks = self._answer(answers.imputed, X)
+        if any(sparse.issparse(block) for block in blocks):
+            filled = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+        else:
+            filled = np.concatenate(blocks)
+        if isinstance(X, pd.DataFrame):
+            return pd.DataFrame(filled.toarray() if sparse.issparse(filled) else filled, X.index, X.columns)
+        return sparse.csr_matrix(filled) if sparse.isspmatrix(X) else filled
+
+    def predict_cells(self, X: Any) -> np.ndarray:
+        """P(cell = 1 | the row's other cells) for every cell, as (rows, columns)."""
+        return np.concatenate(self._answer(answers.cell_probabilities, X))
+
+    def odd_cells(self, X: Any, count: int = 3) -> RankedCells:
+        """Each row's most surprising cells: their `columns`, and the `probabilities` of the values found there."""
+        return self._rank(answers.odd_cells, X, count)
+
+    def recommend(self, X: Any, count: int = 5) -> RankedCells:
+        """The absent or unknown items most likely to belong in each row: their `columns` and `probabilities`."""
+        return self._rank(answers.recommendations, X, count)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """P(cell = 1) for rows of causes that are on (1), off (0), or on independently with a probability."""
+        parameters = self._parameters()
+        on = check_input(X, dtype=np.float64)
+        require(on.shape[1] == len(self.priors_), f"Expected {len(self.priors_)} causes in a row, not {on.shape[1]}.")
+        require(on.min() >= 0 and on.max() <= 1, "A cause's state must be from 0 to 1. Pass what transform returns.")
+        chunks = self._chunks(len(on))
+        return np.concatenate([answers.expected_cells(on[chunk], parameters) for chunk in chunks])
+
+    def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> np.ndarray:
+        """New rows of 0 and 1. Without a `random_state` of its own it uses the estimator's."""
+        parameters = self._parameters()
+        check_scalar(n_samples, "n_samples", Integral, min_val=1, max_val=MAX_SAMPLED_CELLS // len(self.background_))
+        rng = check_random_state(self.random_state if random_state is None else random_state)
+        rows = np.empty((n_samples, len(self.background_)), np.uint8)
+        for chunk in self._chunks(n_samples):
+            on = rng.random_sample((len(rows[chunk]), len(self.priors_))) < self.priors_
+            rows[chunk] = rng.random_sample(rows[chunk].shape) < answers.expected_cells(on, parameters)
+        return rows
+
+    def summary(self, count: int = 8) -> pd.DataFrame:
+        """Each cause's `prevalence` and up to `count` of its features, with P(feature | cause is on) and its lift."""
+        parameters = self._parameters()
+        check_scalar(count, "count", Integral, min_val=1)
+        return summarise(parameters, _check_feature_names_in(self), count)
+
+    def redundant_causes(self) -> dict[int, str]:
+        """The causes that are dead or repeat another, with the reason. Any at all suggest fewer `n_components`."""
+        return find_redundant(self._parameters(), self.n_samples_seen_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of `transform`'s columns: cause_0, cause_1 and so on."""
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features, generate_names=False)
+        return np.array([f"cause_{cause}" for cause in range(len(self.priors_))], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _runner(self) -> Runner:
+        self._validate_params()
+        return Runner(self.n_jobs)
+
+    def _method(self, n_causes: int) -> Method:
+        require(
+            min(self.n_candidates, n_causes) <= MAX_CANDIDATES,
+            f"n_candidates is {self.n_candidates}, but time doubles with each: use at most {MAX_CANDIDATES}.",
+        )
+        pack = Packer(self.threshold, getattr(self, "feature_names_in_", None))
+        return Method(int(self.n_candidates), self.search == "climb", pack)
+
+    def _parameters(self) -> Parameters:
+        check_is_fitted(self)
+        self._check_parameters()  # users may have set them by hand
+        return Parameters(self.components_, self.priors_, self.background_)
+
+    def _training_rows(self, runner: Runner, X: Any, sample_weight: Any, reset: bool) -> TrainingRows:
+        source = check_rows(self, X, reset)
+        check_size(self.n_components, source.shape[1])
+        weights = None if sample_weight is None else check_weights(sample_weight, source)
+        return TrainingRows.of(runner, source, weights, self._method(self.n_components).pack)
+
+    def _trainer(self, runner: Runner, rows: TrainingRows) -> Trainer:
+        rho = (np.inf, np.inf) if self.rho is None else (self.rho, self.rho) if np.isscalar(self.rho) else self.rho
+        is_valid = len(rho) == 2 and all(isinstance(end, Real) and 1 <= end <= MAX_RHO for end in rho)
+        require(self.rho is None or is_valid, f"rho must be None, or one or two numbers from 1 to {MAX_RHO}.")
+        batch_size = rows.usual_batch_size() if self.batch_size == "auto" else self.batch_size
+        schedule = Schedule(batch_size, self.max_iter, self.tol, *rho)
+        return Trainer(runner, rows.source, self._method(self.n_components), schedule)
+
+    def _start(self, runner: Runner, rows: TrainingRows) -> State:
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        starter = Starter(rows.sample, self._method(self.n_components), self.n_components, self.init, self.repair)
+        return State(seed, starter.best_of(runner, self.n_init, seed))
+
+    def _fit(self, runner: Runner, rows: TrainingRows) -> Self:
+        trainer = self._trainer(runner, rows)
+        data = rows.source if isinstance(rows.source, Cells) else (rows.source.shape, rows.sample, rows.monitor)
+        checkpoint = Checkpoint(self.checkpoint, self._settings(), data)
+        saved = checkpoint.restore()
+        state = self._start(runner, rows) if saved is None else State.restored(saved)
+        n_iter = trainer.run(state, rows.monitor, checkpoint)
+        state.sort_causes()
+        self._keep(state, n_iter, rows.weight)
+        checkpoint.finish()
+        return self
+
+    def _keep(self, state: State, n_iter: int, n_samples_seen: float) -> Self:
+        assert state.statistics is not None
+        self.components_, self.priors_, self.background_ = state.parameters
+        self.statistics_ = state.statistics._asdict()
+        self.history_, self.n_iter_, self.n_samples_seen_ = np.array(state.history), n_iter, n_samples_seen
+        return self
+
+    def _answer(self, work: Callable[..., Any], X: Any, *args: Any) -> list[Any]:
+        """`work` for each block of rows."""
+        parameters = self._parameters()
+        source: RowSource = check_rows(self, X, reset=False)
+        blocks = []
+        with self._runner() as runner, task("Inferring causes", source.shape[0]) as advance:
+            method = self._method(len(self.priors_))
+            block_rows = method.block_rows(*self.components_.shape)
+            for block in runner.each(work, source, block_rows, Posterior.for_describing(parameters, method), *args):
+                blocks.append(block)
+                advance(block_rows)
+        return blocks
+
+    def _rank(self, work: Callable[..., RankedCells], X: Any, count: int) -> RankedCells:
+        check_scalar(count, "count", Integral, min_val=1)
+        return RankedCells(*(np.concatenate(part) for part in zip(*self._answer(work, X, count), strict=True)))
+
+    def _chunks(self, n_rows: int) -> list[slice]:
+        step = max(1, _CELLS_PER_CHUNK // max(self.components_.shape))
+        return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+    def _check_parameters(self) -> None:
+        bounds = MIN_PROBABILITY, MAX_PROBABILITY
+        check_array(self.priors_, "priors_", (None,), np.float64, *bounds)
+        check_array(self.background_, "background_", (self.n_features_in_,), np.float64, *bounds)
+        check_array(
+            self.components_, "components_", (len(self.priors_), len(self.background_)), np.float64, 0, bounds[1]
+        )
+        require(self.components_.size > 0, "components_ is empty")
+        check_size(*self.components_.shape)
+
+    def _check_loaded(self) -> None:
+        require(type(self.n_features_in_) is int, "n_features_in_ is not a whole number")
+        self._check_parameters()
+        n_causes, n_columns = self.components_.shape
+        require(n_causes == self.n_components, "components_ disagrees with n_components")
+        self._method(n_causes)
+        check_array(self.history_, "history_", (None,), np.float64)
+        require(type(self.n_iter_) is int and self.n_iter_ >= 0, "n_iter_ is not a count")
+        weight, activity, hits, trials = Statistics(**self.statistics_)
+        check_array(np.array([weight, self.n_samples_seen_]), "n_samples_seen_", (2,), np.float64, 0)
+        check_array(activity, "statistics_", (n_causes,), np.float64, 0)
+        for counts in (hits, trials):
+            check_array(counts, "statistics_", (n_causes + 1, n_columns), np.float32, 0)

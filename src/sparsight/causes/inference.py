@@ -1,0 +1,109 @@
+"""The E-step for one block of rows. This is the work that threads and clusters are given."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from sparsight.causes.cells import Cells, Packer
+from sparsight.causes.kernels import describe_rows, gather_statistics
+from sparsight.causes.tables import Parameters, Tables, make_tables
+from sparsight.causes.workspace import Memory, allocate
+
+_NOTHING = np.empty((0, 0))
+
+
+@dataclass(frozen=True)
+class Method:
+    """How rows are read and how their candidates are chosen."""
+
+    n_candidates: int
+    climb: bool = True
+    pack: Packer = Packer()  # noqa: RUF009, it is immutable
+
+    def row_cost(self, n_causes: int, n_columns: int) -> float:
+        """Roughly the microseconds that a row takes. It sizes blocks and budgets, which must not depend on a clock."""
+        n_candidates = min(self.n_candidates, n_causes)
+        return 0.5 + (1 << n_candidates) * n_candidates / 800 + (n_causes + 16) * min(n_columns, 2048) / 1600
+
+    def block_rows(self, n_causes: int, n_columns: int) -> int:
+        """Rows in a block: few enough for Ctrl-C to answer soon and for a dense block to be small."""
+        return max(1, min(int(50_000 / self.row_cost(n_causes, n_columns)), (1 << 24) // n_columns))
+
+
+class Posterior(NamedTuple):
+    """Everything that the kernels need in order to infer a row's causes."""
+
+    method: Method
+    tables: Tables
+    by_column: np.ndarray  # (columns, causes + 1), background last: weights to predict with, or the M-step's softness
+
+    @classmethod
+    def for_learning(cls, parameters: Parameters, method: Method, rho: float = np.inf) -> Self:
+        if np.isinf(rho):
+            return cls(method, make_tables(parameters), _NOTHING)
+        weights = _by_column(parameters)
+        return cls(method, make_tables(parameters, merge=False), weights**rho * (1 - weights))
+
+    @classmethod
+    def for_describing(cls, parameters: Parameters, method: Method) -> Self:
+        return cls(method, make_tables(parameters), _by_column(parameters))
+
+    def prepare(self, block: Any) -> tuple[Cells, Memory]:
+        cells = self.method.pack(block)
+        return cells, allocate(self.tables, self.method.n_candidates, int(cells.lengths.max(initial=0)))
+
+
+def _by_column(parameters: Parameters) -> np.ndarray:
+    return np.ascontiguousarray(np.vstack([parameters.components, parameters.background]).T)
+
+
+class Sums(NamedTuple):
+    """Weighted sums over rows. In the last three, the background comes after the causes."""
+
+    weight: float
+    bound: float
+    activity: np.ndarray  # (causes,) of P(on)
+    need: np.ndarray  # (causes,) of −log P(off)
+    shared: np.ndarray  # (causes + 1, shared slots) of the credit
+    ones: np.ndarray  # (columns, causes + 1) of the credit for cells that are 1
+    missing: np.ndarray | float  # the same for missing cells; 0 if there are none
+
+
+def sum_block(block: Any, posterior: Posterior) -> Sums:
+    """What the M-step needs from a block."""
+    cells, memory = posterior.prepare(block)
+    n_causes, n_shared = posterior.tables.by_cause.shape
+    activity, need = np.zeros((2, n_causes))
+    shared = np.zeros((n_causes + 1, n_shared), np.float32)
+    own = np.zeros((1 + cells.has_missing, cells.n_columns, n_causes + 1), np.float32)
+    rows = cells.codes, cells.starts, cells.stops, cells.weights
+    bound = gather_statistics(
+        *rows, posterior.tables, memory, posterior.method.climb, posterior.by_column, activity, need, shared, own
+    )
+    return Sums(cells.weights.sum(), bound, activity, need, shared, own[0], own[1] if cells.has_missing else 0.0)
+
+
+class Description(NamedTuple):
+    """What is inferred about each row of a block."""
+
+    cells: Cells
+    bounds: np.ndarray  # (rows,)
+    chances: np.ndarray  # (rows, causes): P(on)
+    states: np.ndarray  # (rows, causes): the likeliest state
+    predictions: np.ndarray  # P(cell = 1 | the row's other cells), for the cells asked for
+
+
+def describe_block(block: Any, posterior: Posterior, predict: Literal["none", "listed", "all"] = "none") -> Description:
+    """Infer a block's causes, and predict no cells, those that `Cells.listed` gives, or all as (rows, columns)."""
+    cells, memory = posterior.prepare(block)
+    n_rows, n_causes = cells.shape[0], len(posterior.tables.prior_odds)
+    bounds, chances, states = np.empty(n_rows), np.empty((n_rows, n_causes)), np.empty((n_rows, n_causes), np.uint8)
+    listed = np.empty(0 if predict == "none" else cells.lengths.sum())
+    table = np.empty((n_rows, cells.n_columns if predict == "all" else 0))
+    model = posterior.tables, memory, posterior.method.climb, posterior.by_column
+    describe_rows(cells.codes, cells.starts, cells.stops, *model, bounds, chances, states, listed, table)
+    if predict == "all":
+        rows, codes = cells.listed()
+        table[rows, codes % cells.n_columns] = listed
+    return Description(cells, bounds, chances, states, table if predict == "all" else listed)

@@ -1,0 +1,98 @@
+"""Checking what users pass, and turning it into the row sources and samples that training reads."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from sparsight.causes.cells import Cells, Packer, Weighted
+from sparsight.model_file import require
+from sparsight.rows import RowSource, is_streamed, spread_rows
+from sparsight.runner import Runner
+
+MAX_CAUSES = 4096
+MAX_WEIGHTS = 20_000_000
+_BATCH_ROWS = 512
+_SAMPLE_ROWS = 2048
+_CELLS_PER_TAKE = 1 << 25
+
+
+def check_rows(estimator: BaseEstimator, X: Any, reset: bool) -> RowSource:
+    """Check the shape and the column names. The values are checked when they are packed."""
+    if is_streamed(X):
+        if len(X.shape) != 2 or not all(length >= 1 for length in X.shape):
+            raise ValueError(f"Expected a table of at least one row and one column, but its shape is {X.shape}.")
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if isinstance(X, pd.DataFrame):
+        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+            is_text = pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()
+            if is_text.any():
+                raise ValueError(
+                    f"Column {name!r} holds the value {column[is_text].iloc[0]!r}. Cells must be 0, 1 or missing: "
+                    "recode the column or leave it out."
+                )
+    return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+
+def check_size(n_causes: int, n_columns: int) -> None:
+    """Refuse a model that would not fit in memory."""
+    require(n_causes <= MAX_CAUSES, f"{n_causes:,} causes exceed the limit of {MAX_CAUSES:,}. Use fewer.")
+    require(
+        n_causes * n_columns <= MAX_WEIGHTS,
+        f"{n_causes:,} causes over {n_columns:,} columns exceed the limit of {MAX_WEIGHTS:,} weights. "
+        "Use fewer causes, or drop rare columns.",
+    )
+
+
+def check_weights(sample_weight: Any, X: RowSource) -> np.ndarray:
+    """Weights count copies of a row. Ones that average below 1 are scaled up, or the pseudo-counts would swamp them."""
+    weights = _check_sample_weight(sample_weight, np.empty((X.shape[0], 0)), dtype=np.float64, ensure_non_negative=True)
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
+    if weights.max() > 1e15:
+        raise ValueError("A sample weight is above 1e15. Weights count copies of a row: scale them down.")
+    return weights / min(1, weights[weights > 0].mean())
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """All rows, and two bounded samples of them. Small data is its own sample, with equal rows merged."""
+
+    source: RowSource
+    sample: Cells  # for the start and the repairs
+    monitor: Cells  # for the stopping rule; the repairs have fitted the other sample too well
+    weight: float
+
+    @classmethod
+    def of(cls, runner: Runner, X: RowSource, weights: np.ndarray | None, pack: Packer) -> Self:
+        source = X if is_streamed(X) else pack(X)
+        if weights is not None:
+            source = replace(source, weights=weights) if isinstance(source, Cells) else Weighted(source, weights, pack)
+        counted = None if weights is None else np.flatnonzero(weights)
+        n_rows = X.shape[0] if counted is None else len(counted)
+        size = int(np.clip(X.shape[1] // 2, _SAMPLE_ROWS, 4 * _SAMPLE_ROWS))  # rare columns need more rows
+
+        def sample(seed: int) -> Cells:
+            rows = spread_rows(n_rows, size, seed)
+            return take_cells(runner, source, rows if counted is None else counted[rows], pack).distinct()
+
+        first, weight = sample(0), float(n_rows if weights is None else weights.sum())
+        return cls(first, first, first, weight) if n_rows <= size else cls(source, first, sample(1), weight)
+
+    def usual_batch_size(self) -> int | None:
+        """All rows if they are few. Otherwise enough that the M-step, which visits every column, takes little time."""
+        return None if self.source is self.sample else max(_BATCH_ROWS, self.source.shape[1] // 4)
+
+
+def take_cells(runner: Runner, source: RowSource, rows: np.ndarray, pack: Packer) -> Cells:
+    """Some rows, packed a few at a time in case they are wide and dense."""
+    step = max(1, _CELLS_PER_TAKE // source.shape[1])
+    parts = [pack(runner.take(source, rows[start : start + step])) for start in range(0, len(rows), step)]
+    codes, lengths = (
+        np.concatenate([part.listed()[1] for part in parts]),
+        np.concatenate([part.lengths for part in parts]),
+    )
+    return replace(Cells.of(codes, lengths, source.shape[1]), weights=np.concatenate([part.weights for part in parts]))

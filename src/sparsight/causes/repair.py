@@ -1,0 +1,87 @@
+"""Escaping local optima on a sample: add causes where cells are unexplained, then drop as many of the least useful."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsight.causes.em import Expectation, expect, maximise
+from sparsight.causes.inference import Method, Posterior, describe_block
+from sparsight.causes.start import Seeder
+from sparsight.causes.tables import Parameters
+from sparsight.runner import Runner
+
+_BUDGET = 2e6  # in the microseconds of `Method.row_cost`
+_PATIENCE = 3
+_FIRST_STEPS, _GROWN_STEPS, _PRUNED_STEPS = 6, 4, 3
+_EXTRA_SHARE, _MIN_EXTRA = 0.25, 3
+_ALIKE = 0.6
+
+
+@dataclass
+class Repairer:
+    runner: Runner
+    seeder: Seeder
+    method: Method
+
+    def improve(self, parameters: Parameters) -> Parameters:
+        """Try repairs, keeping those that raise the sample's bound, until several fail or the budget is spent."""
+        n_causes, n_columns = parameters.components.shape
+        n_extra = max(_MIN_EXTRA, int(n_causes * _EXTRA_SHARE))
+        step_cost = self.seeder.sample.shape[0] * self.method.row_cost(n_causes + n_extra, n_columns)
+        parameters, best = self._settle(parameters, _FIRST_STEPS)
+        failures = 0
+        for _ in range(max(1, int(_BUDGET / step_cost / (_GROWN_STEPS + _PRUNED_STEPS + 3)))):
+            proposal, expectation = self._settle(self._grow(parameters, n_extra), _GROWN_STEPS)
+            for target in (n_causes + n_extra // 2, n_causes):
+                proposal = _prune(proposal, expectation.usefulness, target)
+                proposal, expectation = self._settle(proposal, _PRUNED_STEPS if target == n_causes else 1)
+            failures = 0 if expectation.bound > best.bound + 2e-3 * abs(best.bound) else failures + 1
+            if expectation.bound > best.bound:
+                parameters, best = proposal, expectation
+            else:
+                parameters, best = self._settle(parameters, 1)
+            if failures == _PATIENCE:
+                break
+        return parameters
+
+    def _settle(self, parameters: Parameters, n_steps: int) -> tuple[Parameters, Expectation]:
+        """The parameters after some steps of EM, and the last step's expectation."""
+        for _ in range(n_steps):
+            expectation = expect(self.runner, self.seeder.sample, parameters, self.method)
+            parameters = maximise(expectation.statistics)
+        return parameters, expectation
+
+    def _grow(self, parameters: Parameters, n_extra: int) -> Parameters:
+        sample, posterior = self.seeder.sample, Posterior.for_describing(parameters, self.method)
+        blocks = self.runner.each(
+            describe_block, sample, self.method.block_rows(*parameters.components.shape), posterior, "listed"
+        )
+        predictions = np.concatenate([block.predictions for block in blocks])
+        components, priors = self.seeder.parts(n_extra, 1 - predictions[sample.listed()[1] < sample.n_columns])
+        return Parameters(
+            np.vstack([parameters.components, np.maximum(components, parameters.background)]),
+            np.concatenate([parameters.priors, priors]),
+            parameters.background,
+        )
+
+
+def _prune(parameters: Parameters, usefulness: np.ndarray, n_kept: int) -> Parameters:
+    """Drop the least useful causes. Each of two duplicates looks useless, so dropping one protects the other."""
+    similarity = similarities(parameters, parameters)
+    usefulness, priors = usefulness.copy(), parameters.priors.copy()
+    is_kept = np.ones(len(priors), bool)
+    for _ in range(len(priors) - n_kept):
+        dropped = np.where(is_kept, usefulness, np.inf).argmin()
+        is_kept[dropped] = False
+        heir = np.where(is_kept, similarity[dropped], -1).argmax()
+        if similarity[dropped, heir] > _ALIKE:
+            usefulness[heir] += 1e6
+            priors[heir] += priors[dropped] * (1 - priors[heir]) * similarity[dropped, heir] ** 2
+    return Parameters(parameters.components[is_kept], priors[is_kept], parameters.background)
+
+
+def similarities(first: Parameters, second: Parameters) -> np.ndarray:
+    """The cosine between each pair of causes' excesses over the background; 0 for a cause that has none."""
+    excesses = (np.maximum(model.components - model.background, 0) for model in (first, second))
+    left, right = (excess / np.maximum(np.linalg.norm(excess, axis=1, keepdims=True), 1e-30) for excess in excesses)
+    return left @ right.T

@@ -1,0 +1,177 @@
+"""Choosing a row's candidates: climb to a likely state, then take the causes that are most in doubt there.
+
+Every cause's gain is kept up to date, and a move revisits only the slots whose top level it changes.
+"""
+
+import numpy as np
+
+from sparsight.causes.workspace import Row, fetch
+from sparsight.jit import helper
+from sparsight.lanes import (
+    Pointer,
+    Vector,
+    advance,
+    filled,
+    lane_count,
+    load,
+    maximum,
+    multiply_add,
+    store,
+    where_greater,
+)
+
+# Gains are sums in single precision. Smaller ones may be rounding errors, on which the search would circle.
+_MIN_GAIN = 0.01
+_MAX_SWEEPS = 1
+
+
+@helper
+def choose_candidates(row: Row, n_slots: int, first_gain: Pointer, climb: bool) -> int:
+    """Fill `candidates`, and leave the other causes' state in `is_on`, `top` and `flip`.
+
+    Returns the candidates that were on in the state found, as a bit mask.
+    """
+    for cause in range(row.n_causes):
+        row.is_on[cause], row.full_reach[cause] = 0, -1
+        row.doubt[cause] = -np.inf
+    for at in range(0, row.width, lane_count(row.gain)):
+        gain = load(first_gain, at)
+        for slot in range(row.n_shared, n_slots):
+            gain = gain + load(row.by_slot, row.places[slot] * row.width + at)
+        store(row.gain, at, gain)
+    if climb and row.n_candidates < row.n_causes:
+        _find_top_two(row, n_slots)
+        _add_while_gaining(row, n_slots)
+        for _ in range(_MAX_SWEEPS):
+            if not _sweep(row, n_slots):
+                break
+    for cause in range(row.n_causes):
+        row.flip[cause] = _list_lead(row, cause)[1] if row.is_on[cause] else row.gain[cause]
+        if row.flip[cause] > row.doubt[cause]:
+            row.doubt[cause] = row.flip[cause]
+    return _take_most_doubtful(row, n_slots)
+
+
+@helper
+def _add_while_gaining(row: Row, n_slots: int) -> None:
+    while True:
+        best, best_gain = -1, np.float32(_MIN_GAIN)
+        for cause in range(row.n_causes):
+            if row.gain[cause] > best_gain and not row.is_on[cause]:
+                best, best_gain = cause, row.gain[cause]
+        if best < 0:
+            return
+        row.is_on[best] = 1
+        fetch(row, best, n_slots)
+        _raise_top_two(row, best)
+        n_led, _ = _list_lead(row, best)
+        _shift_gains(row, n_led, np.float32(-1), row.gain)
+
+
+@helper
+def _sweep(row: Row, n_slots: int) -> bool:
+    """Drop each cause that is on, or swap it for one that is off, where that gains. Returns whether any did."""
+    has_moved = False
+    for cause in range(row.n_causes):
+        if not row.is_on[cause]:
+            continue
+        n_led, dropping = _list_lead(row, cause)
+        _shift_gains(row, n_led, np.float32(1), row.trial_gain)
+        best_gain = dropping
+        for other in range(row.n_causes):
+            gain = np.float32(-np.inf) if row.is_on[other] else dropping + row.trial_gain[other]
+            doubt = row.doubt[other]
+            row.doubt[other] = gain if gain > doubt else doubt
+            best_gain = gain if gain > best_gain else best_gain
+        row.doubt[cause] = best_gain
+        if best_gain > _MIN_GAIN:
+            has_moved = True
+            row.is_on[cause] = 0
+            for other in range(row.n_causes):
+                row.gain[other] = row.trial_gain[other]
+            _find_top_two(row, n_slots)
+            _add_while_gaining(row, n_slots)
+    return has_moved
+
+
+@helper
+def _find_top_two(row: Row, n_slots: int) -> None:
+    for at in range(0, n_slots, lane_count(row.top)):
+        store(row.top, at, filled(row.top, 0))
+        store(row.second, at, filled(row.top, 0))
+    for cause in range(row.n_causes):
+        if row.is_on[cause]:
+            _raise_top_two(row, cause)
+
+
+@helper
+def _raise_top_two(row: Row, cause: int) -> None:
+    levels, reach = advance(row.levels, cause * row.stride), advance(row.reach, cause * row.stride)
+    for index in range(row.full_reach[cause]):
+        slot = reach[index]
+        level, top, second = levels[slot], row.top[slot], row.second[slot]
+        lower = level if level < top else top
+        row.top[slot] = top if top > level else level
+        row.second[slot] = lower if lower > second else second
+
+
+@helper
+def _list_lead(row: Row, cause: int) -> tuple[int, float]:
+    """List the slots where a cause that is on stands above all others, with the levels without and with it.
+
+    Returns how many there are, and what the log joint gains if the cause is dropped.
+    """
+    levels, reach = advance(row.levels, cause * row.stride), advance(row.reach, cause * row.stride)
+    n_led, dropping = 0, np.float32(-row.prior_odds[cause])
+    for index in range(row.full_reach[cause]):
+        slot = reach[index]
+        row.listed[n_led] = slot
+        lead = levels[slot] - row.second[slot]
+        n_led += lead > 0
+        dropping -= row.signs[slot] * (lead if lead > 0 else np.float32(0))
+    return n_led, dropping
+
+
+@helper
+def _shift_gains(row: Row, n_led: int, direction: float, shifted: Pointer) -> None:
+    """Write every cause's gain once the listed slots fall from `top` to `second` (direction 1) or rise back (−1)."""
+    count = lane_count(shifted)
+    for at in range(0, row.width, 2 * count):  # two vectors at a time hide the latency of the sums
+        left = right = filled(shifted, 0)
+        lows = np.float32(0)
+        for index in range(n_led):
+            slot = row.listed[index]
+            levels, low, high, sign = (
+                advance(row.by_slot, row.places[slot] * row.width),
+                row.second[slot],
+                row.top[slot],
+                row.signs[slot],
+            )
+            left = multiply_add(_clamp(load(levels, at), low, high), sign, left)
+            right = multiply_add(_clamp(load(levels, at + count), low, high), sign, right)
+            lows -= sign * low
+        store(shifted, at, multiply_add(left + lows, direction, load(row.gain, at)))
+        store(shifted, at + count, multiply_add(right + lows, direction, load(row.gain, at + count)))
+
+
+@helper
+def _clamp(levels: Vector, low: float, high: float) -> Vector:
+    raised = maximum(levels, low)
+    return where_greater(high, raised, raised, high)
+
+
+@helper
+def _take_most_doubtful(row: Row, n_slots: int) -> int:
+    were_on = 0
+    for position in range(row.n_candidates):
+        best, most = 0, np.float32(-np.inf)
+        for cause in range(row.n_causes):
+            if row.doubt[cause] > most:
+                best, most = cause, row.doubt[cause]
+        row.candidates[position] = best
+        were_on |= row.is_on[best] << position
+        row.is_on[best] = 0
+        row.doubt[best] = row.flip[best] = -np.inf
+        fetch(row, best, n_slots)
+    _find_top_two(row, n_slots)
+    return were_on

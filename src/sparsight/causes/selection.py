@@ -1,0 +1,169 @@
+"""Choosing the number of causes by the likelihood of held-out rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from sklearn.base import clone
+from sklearn.utils import check_random_state, check_scalar
+
+from sparsight.causes import answers
+from sparsight.causes.cells import Cells, Packer
+from sparsight.causes.estimator import BinaryMaximalCauses
+from sparsight.causes.inference import Method, Posterior
+from sparsight.causes.inputs import TrainingRows, check_rows, check_size, take_cells
+from sparsight.causes.repair import similarities
+from sparsight.causes.restarts import run_jobs
+from sparsight.causes.tables import Parameters
+from sparsight.rows import spread_rows
+from sparsight.runner import Runner
+
+_MAX_ROWS = 25_000
+_HELD_OUT_SHARE = 0.25
+_MIN_ROWS = 8
+# More candidates than in training keep the bound from favouring few causes.
+_SCORING_CANDIDATES = 12
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The outcome of `select_causes`.
+
+    `scores` has a row for each number tried: its median held-out `score` over the restarts and their `spread`, how far
+    it is `behind` the best number and the `error` of that, and how well the restarts agree on the causes (`stability`).
+    `stability` is the same for each cause of `model`: its mean cosine with its match in each restart.
+    """
+
+    n_components: int
+    model: BinaryMaximalCauses
+    scores: pd.DataFrame
+    stability: np.ndarray
+
+
+def select_causes(
+    X: Any,
+    model: BinaryMaximalCauses | None = None,
+    *,
+    counts: Iterable[int] | None = None,
+    max_components: int = 64,
+    n_restarts: int = 3,
+    validation: Any = None,
+) -> Selection:
+    """Find the fewest causes whose held-out score is within one standard error of the best, and fit them to all of X.
+
+    `model` gives every other setting, such as `random_state`. Unless `counts` lists the numbers to try, the number
+    doubles up to `max_components` while that helps, and is then bisected. Without `validation` rows, a quarter of the
+    rows is held out. The comparison uses at most 25,000 rows.
+    """
+    model = BinaryMaximalCauses() if model is None else clone(model)
+    check_scalar(n_restarts, "n_restarts", Integral, min_val=1)
+    listed = [max_components] if counts is None else sorted(set(counts))
+    if not listed or not all(isinstance(count, Integral) and count >= 1 for count in listed):
+        raise ValueError("The numbers of causes to try must be one or more whole numbers, each at least 1.")
+    rng = check_random_state(model.random_state)
+    with model._runner() as runner:
+        training, held_out = _split(runner, model, X, validation, rng)
+        check_size(listed[-1], training.n_columns)
+        template = clone(model).set_params(checkpoint=None)
+        job = partial(_fit_and_score, template, TrainingRows.of(runner, training, None, Packer()), held_out)
+        trials = _Trials(runner, job, rng.randint(2**31 - 1, size=n_restarts).tolist())
+        if counts is None:
+            trials.search(max_components)
+        else:
+            trials.run(listed)
+    chosen = trials.choice()
+    model.set_params(n_components=chosen).fit(X)
+    stability = np.mean([_matches(model._parameters(), fit.parameters) for fit in trials.fits[chosen]], axis=0)
+    return Selection(chosen, model, trials.table(), stability)
+
+
+def _split(runner: Runner, model: BinaryMaximalCauses, X: Any, validation: Any, rng: Any) -> tuple[Cells, Cells]:
+    def sample(rows: Any, reset: bool) -> Cells:
+        source = check_rows(model, rows, reset)
+        return take_cells(runner, source, spread_rows(source.shape[0], _MAX_ROWS, 0), model._method(1).pack)
+
+    cells = sample(X, reset=True)
+    if validation is not None:
+        return cells, sample(validation, reset=False)
+    if cells.shape[0] < _MIN_ROWS:
+        raise ValueError(f"Choosing the number of causes takes at least {_MIN_ROWS} rows. Give the number yourself.")
+    is_held_out = rng.permutation(cells.shape[0]) < _HELD_OUT_SHARE * cells.shape[0]
+    return cells[~is_held_out], cells[is_held_out]
+
+
+class _Fit(NamedTuple):
+    parameters: Parameters
+    scores: np.ndarray  # of the held-out rows
+
+
+def _fit_and_score(
+    template: BinaryMaximalCauses, rows: TrainingRows, held_out: Cells, runner: Runner, trial: tuple[int, int]
+) -> _Fit:
+    n_causes, seed = trial
+    model = clone(template).set_params(n_components=n_causes, random_state=seed)._fit(runner, rows)
+    parameters = Parameters(model.components_, model.priors_, model.background_)
+    method = Method(max(model.n_candidates, _SCORING_CANDIDATES))
+    posterior, block_rows = (
+        Posterior.for_describing(parameters, method),
+        method.block_rows(n_causes, held_out.n_columns),
+    )
+    return _Fit(parameters, np.concatenate(list(runner.each(answers.bounds, held_out, block_rows, posterior))))
+
+
+class _Trials:
+    """The restarts for each number of causes tried so far."""
+
+    def __init__(self, runner: Runner, job: Any, seeds: list[int]) -> None:
+        self.runner, self.job, self.seeds = runner, job, seeds
+        self.fits: dict[int, list[_Fit]] = {}
+
+    def run(self, counts: list[int]) -> None:
+        trials = [(count, seed) for count in counts for seed in self.seeds]
+        fits = run_jobs(self.runner, self.job, trials, f"Trying {', '.join(map(str, counts))} causes")
+        for (count, _), fit in zip(trials, fits, strict=True):
+            self.fits.setdefault(count, []).append(fit)
+
+    def search(self, most: int) -> None:
+        self.run(sorted({min(count, most) for count in (1, 2, 4, 8)}))
+        while self.choice() == max(self.fits) < most:
+            self.run([min(2 * max(self.fits), most)])
+        while True:
+            # The best number may lie on either side of the choice, but nothing is gained beyond the last one tried.
+            chosen = self.choice()
+            below = max((count for count in self.fits if count < chosen), default=chosen)
+            above = min((count for count in self.fits if count > chosen), default=chosen)
+            gaps = [(chosen + other) // 2 for other in (below, above) if abs(chosen - other) > max(1, chosen // 8)]
+            if not gaps:
+                return
+            self.run(gaps[:1])
+
+    def choice(self) -> int:
+        table = self.table()
+        return int(table.index[table["behind"] <= table["error"]][0])
+
+    def table(self) -> pd.DataFrame:
+        # The median restart stands for its number: it is what one fit can be expected to reach.
+        typical = {n: sorted(fits, key=lambda fit: fit.scores.mean())[len(fits) // 2] for n, fits in self.fits.items()}
+        best = max((fit.scores for fit in typical.values()), key=np.mean)
+        rows = {}
+        for count, fit in sorted(typical.items()):
+            others = [_matches(fit.parameters, other.parameters) for other in self.fits[count] if other is not fit]
+            rows[count] = {
+                "score": fit.scores.mean(),
+                "spread": np.std([restart.scores.mean() for restart in self.fits[count]]),
+                "behind": np.mean(best - fit.scores),
+                "error": np.std(best - fit.scores) / np.sqrt(len(best)),
+                "stability": np.mean(others) if others else np.nan,
+            }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("n_components")
+
+
+def _matches(first: Parameters, second: Parameters) -> np.ndarray:
+    """The similarity of each cause of one model to its partner in the other, in the best pairing."""
+    similarity = similarities(first, second)
+    return similarity[linear_sum_assignment(similarity, maximize=True)]

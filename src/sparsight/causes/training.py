@@ -1,0 +1,129 @@
+"""The training loop: stepwise EM whose memory grows whenever the bound stops rising."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from sparsight.causes.cells import Cells
+from sparsight.causes.em import Statistics, expect, maximise, stripe_rows
+from sparsight.causes.inference import Method
+from sparsight.causes.tables import Parameters
+from sparsight.checkpoint import Checkpoint
+from sparsight.progress import task
+from sparsight.rows import Batch, RowSource, one_pass
+from sparsight.runner import Runner
+
+_STEPS_PER_REVIEW = 32
+_FULL_BATCH_LAG = 4  # a single step may dip, as winners change
+_FIRST_MEMORY, _MEMORY_GROWTH, _LONGEST_MEMORY = 1.5, 4, 24  # in batches
+_STREAM_SHARE, _LEAST_STREAM_SPAN = 0.1, 512
+
+
+@dataclass(frozen=True)
+class Schedule:
+    batch_size: int | None
+    max_iter: int
+    tol: float
+    first_rho: float
+    last_rho: float
+
+
+@dataclass
+class State:
+    """All that the rest of a fit depends on."""
+
+    seed: int
+    parameters: Parameters
+    statistics: Statistics | None = None
+    step: int = 0
+    memory: float = 1  # how many batches the running statistics span
+    is_level: bool = False  # the bound has stopped rising at the longest memory
+    history: list[float] = field(default_factory=list)
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        return cls(
+            **saved | {"parameters": Parameters(*saved["parameters"]), "statistics": Statistics(*saved["statistics"])}
+        )
+
+    def absorb(self, fresh: Statistics, keep: float, rho: float) -> None:
+        """Fade the running statistics to the share `keep`, add a batch's, and take the M-step."""
+        self.step += 1
+        if fresh.weight > 0:
+            self.statistics = fresh if self.statistics is None else self.statistics.followed_by(fresh, keep)
+            self.parameters = maximise(self.statistics, is_hard=bool(np.isinf(rho)))
+
+    def sort_causes(self) -> None:
+        """Put the most prevalent cause first."""
+        assert self.statistics is not None
+        components, priors, background = self.parameters
+        weight, activity, hits, trials = self.statistics
+        order = np.argsort(-priors, kind="stable")
+        with_background = np.append(order, len(order))
+        self.parameters = Parameters(components[order], priors[order], background)
+        self.statistics = Statistics(weight, activity[order], hits[with_background], trials[with_background])
+
+
+@dataclass
+class Trainer:
+    runner: Runner
+    source: RowSource
+    method: Method
+    schedule: Schedule
+
+    def batches(self, state: State, n_pass: int) -> Iterator[Batch]:
+        least = stripe_rows(self.method, *state.parameters.components.shape)
+        return one_pass(self.source.shape[0], self.schedule.batch_size, state.seed + n_pass, least)
+
+    def continue_stream(self, state: State, weight_seen: float) -> None:
+        """One pass over rows that will not come again. The statistics span a fixed share of all that was seen."""
+        total, weight = 0.0, 0.0
+        for batch in self.batches(state, 0):
+            fresh, bound, _ = expect(
+                self.runner, self.source, state.parameters, self.method, batch, self.schedule.last_rho
+            )
+            total, weight = total + bound * fresh.weight, weight + fresh.weight
+            span = max(_LEAST_STREAM_SPAN, _STREAM_SHARE * (weight_seen + weight))
+            state.absorb(fresh, span / (span + fresh.weight), self.schedule.last_rho)
+        state.history.append(total / weight)
+
+    def run(self, state: State, monitor: Cells, checkpoint: Checkpoint) -> int:
+        """Train until the bound on the `monitor` rows is level. Returns the number of passes begun."""
+        per_pass = next(self.batches(state, 0)).n_steps
+        last_step = per_pass * self.schedule.max_iter
+        first_rho, last_rho = self.schedule.first_rho, self.schedule.last_rho
+        may_stop = self.schedule.tol > 0 and first_rho == last_rho
+        with task("Learning causes", None if may_stop else last_step - state.step) as advance:
+            while True:
+                n_pass, done = divmod(state.step, per_pass)
+                for batch in islice(self.batches(state, n_pass), done, None):
+                    if state.is_level or state.step >= 0.8 * last_step:  # the last steps average the noise away
+                        state.memory += 1
+                    state.memory = min(max(state.memory, _FIRST_MEMORY), per_pass)
+                    rho = first_rho
+                    if first_rho != last_rho:
+                        rho *= (last_rho / first_rho) ** (state.step / max(last_step - 1, 1))
+                    fresh, bound, _ = expect(self.runner, self.source, state.parameters, self.method, batch, rho)
+                    state.absorb(fresh, 1 - 1 / state.memory, rho)
+                    if per_pass == 1:
+                        self._review(state, bound, 1, _FULL_BATCH_LAG, per_pass)
+                    elif state.step % _STEPS_PER_REVIEW == 0 or state.step == last_step:
+                        bound = expect(self.runner, monitor, state.parameters, self.method).bound
+                        self._review(state, bound, _STEPS_PER_REVIEW, 1, per_pass)
+                    # Every row is read at least once, and so checked.
+                    if state.step == last_step or (may_stop and state.is_level and state.step >= per_pass):
+                        return n_pass + 1
+                    checkpoint.offer(lambda: vars(state))
+                    advance(1)
+
+    def _review(self, state: State, bound: float, n_steps: int, lag: int, per_pass: int) -> None:
+        """Record the bound, and if it gained too little over `lag` records of `n_steps`, lengthen the memory."""
+        state.history.append(bound)
+        if len(state.history) > lag and bound - state.history[-1 - lag] < self.schedule.tol * n_steps * lag * abs(
+            bound
+        ):
+            state.is_level = state.memory >= min(per_pass, _LONGEST_MEMORY)
+            state.memory = min(state.memory * _MEMORY_GROWTH, per_pass)
