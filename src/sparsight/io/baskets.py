@@ -13,7 +13,7 @@ from sparsight.io.expected import Expected
 from sparsight.io.folders import natural_order
 from sparsight.io.grid import find_grid
 from sparsight.io.header import row_on_line
-from sparsight.io.meanings import BLANK, TEXT, UNKNOWN, Meanings, is_id_heading, name_key
+from sparsight.io.meanings import BLANK, TEXT, UNKNOWN, Meanings, is_id_heading, item_key, name_key, tidy_name
 from sparsight.io.options import TableOptions
 from sparsight.io.table import Table, numbered
 from sparsight.io.wording import count, some_of
@@ -75,8 +75,8 @@ def read_pairs(cells: Cells, meanings: Meanings, options: TableOptions, expected
     if id_column is None or item_column is None or id_column == item_column:
         raise ValueError(f"pairs need two columns, and it has {some_of(names, 8)}. Name them with --id and --item.")
     ids, items = grid.codes[:, id_column], grid.codes[:, item_column]
-    if not ids.all():
-        raise ValueError(f"{cells.place} {grid.lines[ids.argmin()]} has no ID. Fill it in on every line.")
+    if (lacks_id := grid.kinds(id_column) & (BLANK | UNKNOWN) > 0).any():
+        raise ValueError(f"{cells.place} {grid.lines[lacks_id.argmax()]} has no ID. Fill it in, or delete the line.")
     _, first_rows, basket_of_row = np.unique(ids, return_index=True, return_inverse=True)
     order = np.argsort(first_rows)  # baskets stay in the order of the file
     is_item = meanings.kinds[items] & (BLANK | UNKNOWN) == 0
@@ -94,8 +94,8 @@ def _incidence(cells: Cells, rows: np.ndarray, codes: np.ndarray, n_rows: int) -
     used = np.flatnonzero(uses)
     used = used[np.argsort(uses[used], kind="stable")]
     limits.check_shape(n_rows, len(used))
-    keys = [name_key(word) for word in cells.texts(used)]
-    spelling = dict(zip(keys, cells.texts(used), strict=True))
+    keys = [item_key(word) for word in cells.texts(used)]
+    spelling = dict(zip(keys, map(tidy_name, cells.texts(used)), strict=True))
     column_of_key = {key: at for at, key in enumerate(sorted(spelling, key=natural_order))}
     column_of_code = np.zeros(len(uses), np.int32)
     column_of_code[used] = [column_of_key[key] for key in keys]
@@ -132,7 +132,23 @@ def _above_baskets(
         )
         if is_comment or is_set_apart or (is_numbered and at == n_above and (meanings.kinds[codes] & TEXT).any()):
             n_above = at + 1
+    if n_above == 0 and _stands_out(cells, meanings, rows):
+        line, words = cells.lines[rows[0]], cells.texts(top[0][top[0] > 0])
+        raise ValueError(
+            f"{cells.place} {line} ({some_of(words)}) shares no item with any other, so it may be a title or a header. "
+            f"Give --header {line} to skip it, or --header 0 if it is a basket."
+        )
     return n_above, None
+
+
+def _stands_out(cells: Cells, meanings: Meanings, rows: np.ndarray) -> bool:
+    """Whether the first row is words found nowhere else, in a file where hardly any other row is."""
+    if len(rows) < 8 or not (meanings.kinds[cells.row(rows[0])] & TEXT).any():
+        return False
+    is_repeated = np.bincount(cells.codes) > 1
+    is_repeated[0] = False
+    is_alone = np.array([not is_repeated[cells.row(row)].any() for row in rows[:1000]])
+    return bool(is_alone[0] and is_alone[1:].mean() < 0.05)
 
 
 def _is_header_of_baskets(cells: Cells, row: int, words: list[str]) -> bool:
@@ -189,7 +205,7 @@ def _pairs_header(cells: Cells, meanings: Meanings, options: TableOptions, expec
     is_heading = any(word in named or is_id_heading(word) or _ITEM_HEADING.fullmatch(word) for word in words)
     if not _occur_once(cells, np.array([row])):
         return int(cells.lines[row]) if is_unlike else 0
-    if is_unlike or is_heading:
+    if is_unlike or is_heading or len(words) > 2:
         return int(cells.lines[row])
     if _are_numbered(cells, codes[:1]):
         return 0

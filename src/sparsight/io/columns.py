@@ -9,7 +9,7 @@ from sparsight.io.binary import ASK_ABOUT_BLANKS, ask_about_coding
 from sparsight.io.expected import Expected
 from sparsight.io.folders import natural_order
 from sparsight.io.grid import Grid
-from sparsight.io.meanings import BLANK, MARK, NO, NUMBER, OTHER, T_OR_F, TEXT, UNKNOWN, Y_OR_N, YES, name_key
+from sparsight.io.meanings import BLANK, MARK, NO, NUMBER, OTHER, T_OR_F, TEXT, UNKNOWN, Y_OR_N, YES, item_key
 from sparsight.io.options import TableOptions
 from sparsight.io.roles import Roles, assign_roles
 from sparsight.io.table import Table, numbered
@@ -109,7 +109,7 @@ def _categories(grid: Grid, column: int, name: str, expected: Expected | None) -
         return expected.categories[name]
     codes = np.unique(grid.codes[:, column])
     words = grid.cells.texts(codes[grid.meanings.kinds[codes] & (BLANK | UNKNOWN) == 0])
-    return sorted({name_key(word): word for word in reversed(words)}.values(), key=natural_order)
+    return sorted({item_key(word): word for word in reversed(words)}.values(), key=natural_order)
 
 
 def _fill(
@@ -132,9 +132,9 @@ def _fill(
         if column not in categories:
             features.append(names[column])
             continue
-        place_of = {name_key(word): at for at, word in enumerate(categories[column])}
+        place_of = {item_key(word): at for at, word in enumerate(categories[column])}
         codes, rows = np.unique(grid.codes[:, column], return_inverse=True)
-        places = np.array([place_of.get(name_key(word), -1) for word in grid.cells.texts(codes)])
+        places = np.array([place_of.get(item_key(word), -1) for word in grid.cells.texts(codes)])
         is_gap = grid.meanings.kinds[codes] & (BLANK | UNKNOWN) > 0
         group = values[:, len(features) : len(features) + len(place_of)]
         group[:] = places[rows, None] == np.arange(len(place_of))
@@ -146,26 +146,28 @@ def _fill(
 
 
 def _explain(grid: Grid, names: list[str], wrong: list[int], any_number: bool, real: bool) -> str:
-    column = wrong[0]
-    kinds = grid.kinds(column)
-    name, flag = f"column '{brief(names[column])}'", shlex.quote(names[column])
-    if names[column] == numbered(column):
-        name, flag = names[column], str(column + 1)
+    """Where the first unusable value is, and the options that would settle it."""
+    column, kinds = wrong[0], grid.kinds(wrong[0])
     is_wrong = kinds & (TEXT if any_number else OTHER) > 0
     row = (is_wrong if is_wrong.any() else kinds & T_OR_F > 0).argmax()
-    word = grid.cells.words[grid.codes[row, column]]
-    found = f"{name} holds '{brief(word)}' in {grid.cells.place} {grid.lines[row]}"
+    word = brief(grid.cells.words[grid.codes[row, column]])
+    name = names[column] if names[column] == numbered(column) else f"column '{brief(names[column])}'"
+    found = f"{name} holds '{word}' in {grid.cells.place} {grid.lines[row]}"
+    flags = [str(at + 1) if names[at] == numbered(at) else brief(names[at]) for at in wrong]
+    listed = shlex.quote(",".join(flags)) if len(wrong) <= 4 else "COLUMNS"
+    others = f" Nor is {some_of([names[at] for at in wrong[1:]])}." if len(wrong) > 1 else ""
     if real:
-        return f"{found}, which is not a number. Mend it, or give --missing {shlex.quote(brief(word))} or --exclude {flag}."
-    if len(wrong) > 1:
-        found += f" (and {count(len(wrong) - 1, 'other column')}: {some_of([names[at] for at in wrong[1:]])})"
-    is_given = grid.meanings.kinds[grid.codes[:1000, wrong]] & (BLANK | UNKNOWN) == 0
-    numbers = np.unique(grid.meanings.numbers[grid.codes[:1000, wrong][is_given]])
-    if question := ask_about_coding(numbers):
+        return f"{found}, which is not a number.{others} Give --missing={shlex.quote(word)} or --exclude {listed}."
+    start = grid.codes[:1000, wrong]
+    start = start[grid.meanings.kinds[start] & (BLANK | UNKNOWN) == 0]
+    if question := ask_about_coding(np.unique(grid.meanings.numbers[start])):
         return f"{found}: {question}"
-    remedies = (
-        f"--exclude {flag} to leave it out, --label {flag} to carry it along, --one-hot {flag} (or all) for categories"
-    )
-    if not (kinds & TEXT).any():
-        remedies += ", --threshold for numbers"
-    return f"{found}, which is not yes or no. Give {remedies}, or --yes, --no or --missing with the value."
+    remedies = [
+        f"--exclude {listed} to leave out",
+        f"--label {listed} to carry along",
+        f"--one-hot {listed if len(wrong) <= 4 else 'all'} for categories",
+        "--yes, --no or --missing for a value" if (kinds & TEXT).any() else "--threshold for numbers",
+    ]
+    may_list_items = len(wrong) >= len(names) - 1
+    layouts = " If it lists items, give --layout baskets or --layout pairs." if may_list_items else ""
+    return f"{found}, which is not yes or no.{others} Give {', '.join(remedies[:-1])}, or {remedies[-1]}.{layouts}"

@@ -28,6 +28,8 @@ def read_delimited(
 ) -> Cells:
     """Split text into cells. `usual_separator` is for a file that shows none of its own."""
     text = _decode(data, encoding)
+    if stated := re.match(r'"?sep=(.)"?(?=[\r\n])', text):  # a first line meant for Excel
+        text, separator = text[stated.end() :], separator or stated[1]
     if separator is None:
         spaces_may_separate = not re.search(r"(?i)\.[ct]sv", name) and usual_separator in (None, " ")
         separator = _find_separator(text, spaces_may_separate)
@@ -88,7 +90,7 @@ def _split(text: str, separator: str) -> Cells:
             if separator == " ":
                 line = line.replace("\t", " ").strip(" ")
             if line_number == row_start:  # otherwise this line continues a quoted cell
-                line, run = _cut_run(line, separator)
+                line, run = ("", "") if line.startswith("```") else _cut_run(line, separator)  # a Markdown fence
             yield line + "\n"
         at_end = True
 

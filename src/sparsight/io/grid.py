@@ -1,14 +1,14 @@
 """The rectangle of data among a file's cells, without titles, empty rows and footers."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from sparsight.io.cells import Cells
+from sparsight.io.expected import Expected
 from sparsight.io.header import find_top, row_on_line
-from sparsight.io.meanings import NO, OTHER, TEXT, VALUE, Meanings
+from sparsight.io.meanings import NO, OTHER, TEXT, VALUE, Meanings, tidy_name
 from sparsight.io.options import TableOptions
 from sparsight.io.wording import brief, count
 
@@ -34,11 +34,11 @@ class Grid:
         return self.meanings.kinds[self.codes[:, column]]
 
 
-def find_grid(cells: Cells, meanings: Meanings, options: TableOptions, known_names: Collection[str] = ()) -> Grid:
+def find_grid(cells: Cells, meanings: Meanings, options: TableOptions, expected: Expected | None = None) -> Grid:
     header_line = options.header
     if options.transpose:
         cells, header_line = _transposed(cells, meanings, header_line), None
-    top, has_header = find_top(cells, meanings, header_line, known_names)
+    top, has_header = find_top(cells, meanings, header_line, () if expected is None else expected.known_names)
     end = end_of_data(cells, meanings, top)
     rows = _data_rows(cells, meanings, np.arange(top + has_header, end), cells.row(top) if has_header else None)
     if not len(rows):
@@ -47,22 +47,18 @@ def find_grid(cells: Cells, meanings: Meanings, options: TableOptions, known_nam
     header = _fit_header(cells, meanings, top, codes) if has_header else None
     if cells.separator is not None:
         _check_lengths(cells, meanings, rows, codes, header)
-    width = max(codes.shape[1], 0 if header is None else len(header))
-    codes = np.pad(codes, ((0, 0), (0, width - codes.shape[1]))) if width > codes.shape[1] else codes
-    # A margin of nameless empty columns, or a separator at the end of each line, is not data.
-    header = None if header is None else np.pad(header, (0, width - len(header)))
-    is_used = codes.any(axis=0) | (False if header is None else header > 0)
-    if header is None:
-        is_used[is_used.argmax() : width - is_used[::-1].argmax()] = True
-    if not is_used.all() and cells.has_header is None:
-        codes, header = codes[:, is_used], None if header is None else header[is_used]
+    if header is not None:
+        codes, header = _named_or_filled(codes, header)
+    elif expected is None or codes.shape[1] != (len(expected.columns) or expected.n_features):
+        filled = np.flatnonzero(codes.any(axis=0))  # an empty margin, or a separator that ends each line, is not data
+        codes = codes[:, filled[0] : filled[-1] + 1]
     skipped = {
         "above the table": np.count_nonzero(cells.filled[:top]),
         "below the table": np.count_nonzero(cells.filled[end:]),
         "with no data": rows[-1] + 1 - rows[0] - len(rows),
     }
     notes = [f"skipped {count(number, cells.place)} {where}" for where, number in skipped.items() if number]
-    names = None if header is None else [" ".join(name.split()) for name in cells.texts(header)]
+    names = None if header is None else list(map(tidy_name, cells.texts(header)))
     return Grid(cells, meanings, codes, cells.lines[rows], names, (*notes, *([] if has_header else ["no header"])))
 
 
@@ -119,6 +115,16 @@ def _fit_header(cells: Cells, meanings: Meanings, top: int, codes: np.ndarray) -
     return header
 
 
+def _named_or_filled(codes: np.ndarray, header: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The data and the header at one width, without the columns that have neither a name nor a value."""
+    width = max(codes.shape[1], len(header))
+    if codes.shape[1] < width:
+        codes = np.pad(codes, ((0, 0), (0, width - codes.shape[1])))
+    header = np.pad(header, (0, width - len(header)))
+    is_used = (header > 0) | codes.any(axis=0)
+    return (codes, header) if is_used.all() else (codes[:, is_used], header[is_used])
+
+
 def _check_lengths(
     cells: Cells, meanings: Meanings, rows: np.ndarray, codes: np.ndarray, header: np.ndarray | None
 ) -> None:
@@ -137,7 +143,7 @@ def _check_lengths(
         return
     if is_wrong.any():
         at = is_wrong.argmax()
-        remedy = "If each line lists items, give --layout baskets" if (meanings.kinds[codes[at]] & TEXT).any() else ""
+        remedy = "If each line lists items, give --layout baskets." if (meanings.kinds[codes[at]] & TEXT).any() else ""
         raise ValueError(
             f"line {cells.lines[rows[at]]} has {count(lengths[at], 'cell')} where {width} are expected (it starts with "
             f"'{brief(cells.words[codes[at, 0]])}'). Mend that line, or give --separator or --header. {remedy}".strip()

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from sparsight.io.cells import Cells
-from sparsight.io.meanings import NO, NUMBER, OTHER, TEXT, UNKNOWN, VALUE, YES, Meanings, is_id_heading, name_key
+from sparsight.io.meanings import LETTER, NUMBER, OTHER, TEXT, UNKNOWN, VALUE, Meanings, is_id_heading, name_key
 
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 40
@@ -48,7 +48,7 @@ def _count_fits(kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     holds_values = np.count_nonzero(below & TEXT, axis=0) <= np.count_nonzero(below & VALUE, axis=0)
     holds_numbers = ((below & (NUMBER | OTHER)) == NUMBER | OTHER).any(axis=0)
     misfit = (kinds & TEXT > 0) | ((kinds & OTHER > 0) & ~holds_numbers)
-    is_word = (kinds & (YES | NO) > 0) & (kinds & NUMBER == 0)
+    is_word = kinds & LETTER > 0
     if not is_word[-len(below) :].any() and (below & NUMBER).any():  # x and y above digits are names
         misfit |= is_word
     fit = (kinds & (VALUE | UNKNOWN) > 0) & ~misfit

@@ -30,7 +30,7 @@ def find_layout(cells: Cells, meanings: Meanings, options: TableOptions, expecte
         return "table"
     is_regular = _is_regular(extents)
     if usual == "pairs":
-        return "pairs" if is_regular or (extents == extents[-1]).all() else "baskets"
+        return "pairs" if is_regular or (extents[extents.argmax() :] == extents[-1]).all() else "baskets"
     if _are_pairs(cells, meanings, sample, extents, expected):
         return "pairs"
     if usual == "baskets" or _are_sorted_items(cells, meanings, sample):
@@ -46,10 +46,11 @@ def find_layout(cells: Cells, meanings: Meanings, options: TableOptions, expecte
 
 def _holds_values(meanings: Meanings, sample: np.ndarray, is_given: np.ndarray) -> bool:
     """Whether the cells below any header and beside any ID are largely yes, no or measurements."""
-    body = (slice(len(sample) // 2, None), slice(1 if sample.shape[1] > 1 else 0, None))
+    top = min(len(sample) - 1, max(2, len(sample) // 2))
+    body = (slice(top, None), slice(1 if sample.shape[1] > 1 else 0, None))
     codes = sample[body][is_given[body]]
     if not len(codes):
-        return bool((meanings.kinds[sample[body[0]]] & (YES | NO | UNKNOWN)).any())
+        return bool((meanings.kinds[sample[top:]] & (YES | NO | UNKNOWN)).any())
     return bool(np.mean((meanings.kinds[codes] & (YES | NO) > 0) | (meanings.numbers[codes] % 1 > 0)) > 1 / 3)
 
 
@@ -70,10 +71,11 @@ def _are_pairs(
     ids, items = (np.unique(column) for column in sample[extents == 2, :2].T)
     if len(np.unique(all_ids)) == len(all_ids):
         return False
-    if np.mean(meanings.kinds[np.append(ids, items)] & NUMBER > 0) > 0.5:  # or two columns of codes, such as 1 to 5
-        is_known = expected is not None and all(name_key(word) in expected.known_names for word in cells.texts(ids))
-        return not is_known and (len(ids) > 10 or not np.isin(ids, items).any())
-    return not np.isin(ids, items).any()
+    if expected is not None and all(name_key(word) in expected.known_names for word in cells.texts(ids)):
+        return False
+    # Numbered IDs may equal numbered items, but a few numbers in both columns are answers on a scale.
+    are_numbers = np.mean(meanings.kinds[ids] & NUMBER > 0) > 0.5
+    return not np.isin(ids, items).any() or bool(are_numbers and len(ids) > 10)
 
 
 def _are_sorted_items(cells: Cells, meanings: Meanings, sample: np.ndarray) -> bool:

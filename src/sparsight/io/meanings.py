@@ -15,7 +15,7 @@ BLANK, UNKNOWN, YES, NO, NUMBER, TEXT = 1, 2, 4, 8, 16, 32
 OTHER = 64  # neither yes, no nor missing
 MARK = 128  # a cross or a tick, whose opposite is usually an empty cell
 Y_OR_N, T_OR_F = 256, 512  # a column that mixes these letters holds categories
-VALUE = YES | NO | NUMBER
+VALUE, LETTER = YES | NO | NUMBER, MARK | Y_OR_N | T_OR_F
 
 _KIND_OF_WORD = {
     "": BLANK,
@@ -25,8 +25,10 @@ _KIND_OF_WORD = {
     **dict.fromkeys(["x", "×", "✓", "✔", "✔️", "√", "☑", "✅", "●", "•"], YES | MARK),
     **{"y": YES | Y_OR_N, "n": NO | Y_OR_N, "t": YES | T_OR_F, "f": NO | T_OR_F},
 }
-_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_WITH_DECIMAL = {
+    ",": re.compile(r"[+−-]?([0-9]+|[1-9][0-9]{0,2}([.' \u00a0\u202f][0-9]{3})+),[0-9]+([eE][+-]?[0-9]+)?"),
+    ".": re.compile(r"[+−-]?[1-9][0-9]{0,2}([,' \u00a0\u202f][0-9]{3})+\.[0-9]+|[+−-]?[1-9][0-9]{0,2}(,[0-9]{3})+"),
+}
 _ID_HEADING = re.compile(
     r"(?i:|#|ids?|index|name|row|sample|no\.?|nr\.?|unnamed: 0|__index_level_0__|.*[ _.]id)|.*[a-z]I[dD]"
 )
@@ -43,9 +45,7 @@ class Meanings:
     def of(cls, words: list[str], options: TableOptions) -> Self:
         numbers = np.fromiter(map(_number, words), float, len(words))
         not_numbers = np.flatnonzero(np.isnan(numbers)).tolist()
-        with_comma = [code for code in not_numbers if _DECIMAL_COMMA.fullmatch(words[code])]
-        if not all(_MAYBE_THOUSANDS.fullmatch(words[code]) for code in with_comma):
-            numbers[with_comma] = [_number(words[code].replace(",", ".")) for code in with_comma]
+        numbers[not_numbers] = _local_numbers([words[code] for code in not_numbers])
         kinds = np.where(np.isnan(numbers), TEXT | OTHER, NUMBER | OTHER).astype(np.uint16)
         # Whoever says that 2 means yes has not said what 1 and 0 mean.
         if not _numbers_in(options.yes):
@@ -54,16 +54,16 @@ class Meanings:
             kinds[numbers == 0] = NUMBER | NO
         known = dict(_KIND_OF_WORD)
         for kind, given in ((YES, options.yes), (NO, options.no), (UNKNOWN, options.missing)):
-            known |= {_fold(word): kind for word in given}
+            known |= {name_key(word): kind for word in given}
             kinds[np.isin(numbers, _numbers_in(given))] = kind if kind == UNKNOWN else kind | NUMBER
         for code in not_numbers:
-            kinds[code] = known.get(_fold(words[code]), kinds[code])
+            kinds[code] = known.get(name_key(words[code]), kinds[code])
         return cls(kinds, np.where(kinds & NUMBER, numbers, np.nan))
 
 
 def is_value(word: str) -> bool:
     """Whether a word means yes, no, unknown or a number when no options say otherwise."""
-    return not math.isnan(_number(word.replace(",", "."))) or _fold(word) in _KIND_OF_WORD
+    return not math.isnan(_number(word.replace(",", "."))) or name_key(word) in _KIND_OF_WORD
 
 
 def is_id_heading(name: str) -> bool:
@@ -71,17 +71,19 @@ def is_id_heading(name: str) -> bool:
 
 
 def name_key(name: str) -> str:
-    """The same for spellings of one name: `Whole  Milk` and `whole milk`, or `4.0` and `4`.
-
-    Very short names keep their case, which is all that tells genotypes such as Aa and aa apart.
-    """
+    """The same for spellings of one name: `Whole  Milk` and `whole milk`, or `4.0` and `4`."""
     if whole := re.fullmatch(r"(-?[0-9]+)\.0+", name):
         return whole[1]
-    return _fold(name) if len(name) > 2 else unicodedata.normalize("NFC", name)
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _fold(word: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", word).casefold().split())
+def item_key(word: str) -> str:
+    """As `name_key`, but very short items and categories keep their case, which tells genotypes Aa and aa apart."""
+    return name_key(word) if len(word) > 2 else tidy_name(word)
+
+
+def tidy_name(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _number(word: str) -> float:
@@ -90,6 +92,19 @@ def _number(word: str) -> float:
     except ValueError:
         return math.nan
     return number if math.isfinite(number) and "_" not in word else math.nan
+
+
+def _local_numbers(words: list[str]) -> list[float]:
+    """Numbers with a decimal comma or grouped thousands. 1,234 could be either, so the file's other numbers decide."""
+    fitting = {mark: [bool(pattern.fullmatch(word)) for word in words] for mark, pattern in _WITH_DECIMAL.items()}
+    proven = {"," if comma else "." for comma, point in zip(fitting[","], fitting["."], strict=True) if comma != point}
+    if len(proven) != 1:
+        return [math.nan] * len(words)
+    mark = proven.pop()
+    plain = str.maketrans(dict.fromkeys(".,' \u00a0\u202f", "") | {mark: "."})
+    return [
+        _number(word.translate(plain)) if fits else math.nan for word, fits in zip(words, fitting[mark], strict=True)
+    ]
 
 
 def _numbers_in(words: tuple[str, ...]) -> list[float]:

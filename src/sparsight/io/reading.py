@@ -141,7 +141,7 @@ def _interpret(cells: Cells, options: TableOptions, expected: Expected | None, r
     meanings = Meanings.of(cells.words, options)
     layout = "table" if real else find_layout(cells, meanings, options, expected)
     if layout == "table":
-        grid = find_grid(cells, meanings, options, () if expected is None else expected.known_names)
+        grid = find_grid(cells, meanings, options, expected)
         return read_columns(grid, options, expected, real).noting(layout=layout)
     if options.transpose or options.one_hot or (options.label and layout == "baskets"):
         raise ValueError(f"it holds {layout}, to which --transpose, --one-hot and --label do not apply.")

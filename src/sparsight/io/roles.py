@@ -8,10 +8,11 @@ import numpy as np
 from sparsight.io.choosing import choose
 from sparsight.io.expected import Expected
 from sparsight.io.grid import Grid
-from sparsight.io.meanings import BLANK, NO, OTHER, TEXT, UNKNOWN, VALUE, YES, is_id_heading
+from sparsight.io.meanings import BLANK, OTHER, TEXT, VALUE, is_id_heading
 from sparsight.io.options import TableOptions
 
 _LABEL_HEADING = re.compile(r"(?i)label|class|target")
+_UNREAD_NUMBER = re.compile(r"[+-]?[0-9]+(,[0-9]+|[0-9.,]* ?%)")
 _MANY_ROWS = 20  # so many different values are no accident
 
 
@@ -73,8 +74,10 @@ def _names_rows(grid: Grid, column: int, heading: str | None, real: bool) -> boo
     if heading is not None and is_id_heading(heading) and (column == 0 or heading):
         is_yes_no = not (kinds & OTHER).any()  # as `has_id` may be
         return (is_unique and (is_whole or _is_text(grid, column))) if is_yes_no and column == 0 else not is_yes_no
-    if _is_text(grid, column):
-        return is_unique and (column == 0 or len(codes) >= _MANY_ROWS)
+    if _is_text(grid, column):  # among numbers, text that never repeats may well be numbers with units
+        return is_unique and (column == 0 or (len(codes) >= 5 and not real))
+    if column == 0 and not real and (kinds & TEXT).any():  # IDs such as 17 and 17b
+        return is_unique and len(codes) >= 5
     if column > 0 or not is_unique or not is_whole or len(codes) < 3:
         return False
     is_counting = bool((np.diff(numbers) == 1).all())
@@ -82,21 +85,11 @@ def _names_rows(grid: Grid, column: int, heading: str | None, real: bool) -> boo
 
 
 def _is_text(grid: Grid, column: int) -> bool:
-    """Whether a column is text, and not values with a few slips. IDs such as 17 and 17b count as text."""
+    """Whether a column is text, and not values with a few slips."""
     kinds = grid.kinds(column)
-    kinds = kinds[kinds & (BLANK | UNKNOWN) == 0]
-    n_text = np.count_nonzero(kinds & TEXT)
-    if 2 * np.count_nonzero(kinds & VALUE) < len(kinds):
-        return True
-    is_varied = (
-        len(np.unique(grid.codes[:, column])) > 2 and not (grid.meanings.numbers[grid.codes[:, column]] % 1 > 0).any()
-    )
-    return bool(
-        n_text
-        and is_varied
-        and 2 * np.count_nonzero(kinds & (YES | NO)) < len(kinds)
-        and not _has_few_values(grid, column)
-    )
+    if np.count_nonzero(kinds & TEXT) <= np.count_nonzero(kinds & VALUE):
+        return False
+    return not _UNREAD_NUMBER.fullmatch(grid.cells.words[grid.codes[(kinds & TEXT).argmax(), column]])
 
 
 def _has_few_values(grid: Grid, column: int) -> bool:
