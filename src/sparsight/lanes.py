@@ -12,15 +12,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
 
 # Inside kernels only: the address of a number, indexed like a flat array, and one vector.
 Pointer = Any
 Vector = Any
+
+intrinsic: Any = extending.intrinsic  # its own annotations keep the first argument, which callers do not pass
 
 
 def padded(length: int, dtype: np.dtype) -> int:

@@ -80,7 +80,7 @@ class CndlTrainer:
             return self.coder.improve(signals[start : start + size], atoms, codes[start : start + size])
 
         sums = sum_residuals(signals, stack(self.runner.map(improve, range(0, len(signals), size))), atoms.matrix)
-        moves = self.state.absorb(sums, maturity, self.block_size)
+        moves = self.state.absorb(sums, maturity)
         if self.learning_rate is not None:
             along_itself = np.vdot(atoms.matrix, sums.pull) * atoms.matrix
             moves = self.learning_rate / sums.n_signals * (atoms.n_atoms * sums.pull - along_itself)

@@ -31,7 +31,7 @@ from sparsight.runner import Runner, add_up
 MAX_DICTIONARY_CELLS = 1 << 25
 
 
-class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedModel, auto_wrap_output_keys=None):
+class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedModel, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Learn atoms D such that each signal x ≈ z @ D with a sparse code z. NaN marks a missing value.
 
     Parameters

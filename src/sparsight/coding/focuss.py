@@ -11,6 +11,7 @@ atoms than features remain it solves the smaller, equivalent system (AᵀA + λW
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -56,13 +57,14 @@ class FocussCoder:
         """
         return self._run(signals, atoms, dense_codes)
 
-    def _lambdas(self, atoms: Atoms) -> tuple[float, float]:
+    def _lambdas(self, atoms: Atoms, learning: bool) -> tuple[float, float]:
         """λ_max for unit atoms is the larger of these: the first in the data's units, the second for unit signals."""
         if self.lambda_max is not None:
             return self.lambda_max * atoms.n_atoms ** (self.p / 2), 0.0
         # A coefficient survives if it exceeds about λ^(1 / (2 − p)), so these aim a little below the last one wanted.
+        # Learning escapes more local minima with denser codes.
         relative = 0.0 if self.n_nonzero is None else (0.3 / self.n_nonzero**0.8) ** (2 - self.p)
-        return (0.3 * self.penalty) ** (1 - self.p / 2), relative
+        return (0.3 * self.penalty) ** (1 - self.p / 2), 0.4 * relative if learning else relative
 
     def _run(self, signals: np.ndarray, atoms: Atoms, dense_codes: np.ndarray) -> Codes:
         count, dtype, stride = min(self.n_nonzero or atoms.n_atoms, atoms.n_atoms), atoms.dtype, atoms.stride
@@ -73,7 +75,7 @@ class FocussCoder:
         pseudoinverse = atoms.rows[:0] if persists else atoms.pseudoinverse
         refit = not persists and (self.n_nonzero is not None or self.penalty > 0)
         rule = (
-            (float(self.p), *self._lambdas(atoms), self.n_steps, bool(self.positive)),
+            (float(self.p), *self._lambdas(atoms, persists), self.n_steps, bool(self.positive)),
             (count, refit, math.sqrt(2 * self.penalty), _FORGOTTEN if persists else _NEGLIGIBLE),
             max(1e-10, 32 * float(np.finfo(dtype).eps)),
         )
@@ -180,7 +182,8 @@ def _reweighted_step(
     (rows, stride, n_features, _, _), (x, w, alive, heavy) = dictionary, code
     for at in range(n_alive):
         lam = max(lam, min_lam * w[alive[at]])
-    n_heavy, light = np.int64(0), _LIGHT * lam
+    n_heavy: Any = np.int64(0)  # for a plain 0, Numba would compile the solvers a second time
+    light = _LIGHT * lam
     for at in range(n_alive):
         heavy[n_heavy] = alive[at]
         n_heavy += w[alive[at]] > light
@@ -201,7 +204,7 @@ def _reweighted_step(
 
 
 @helper
-def _prune(x: Pointer, alive: Pointer, n_alive: int, negligible: float, positive: bool) -> int:
+def _prune(x: Pointer, alive: Pointer, n_alive: int, negligible: float, positive: bool | np.bool_) -> int:
     """Keep the atoms whose coefficients matter, and return their number."""
     n_kept = 0
     for at in range(n_alive):
@@ -217,12 +220,12 @@ def _keep_largest(x: Pointer, alive: Pointer, n_alive: int, count: int, sizes: P
         sizes[at] = abs(x[alive[at]])
     n_kept = 0
     for at in range(n_alive):
-        rank = np.int32(0)
+        rank = 0
         for other in range(n_alive):
-            rank = np.int32(rank + (sizes[other] > sizes[at]))
+            rank += (sizes[other] > sizes[at]) | ((sizes[other] == sizes[at]) & (other < at))
         alive[n_kept] = alive[at]
         n_kept += rank < count
-    return min(n_kept, count)
+    return n_kept
 
 
 @helper

@@ -8,6 +8,7 @@ factorisation G = L diag(d) Lᵀ of the chosen atoms' Gram matrix, so the coeffi
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ class GreedyCoder:
 
 
 @helper
-def _winner(gains: Vector, atoms: Vector) -> tuple[float, int]:
+def _winner(gains: Vector, atoms: Vector) -> tuple[float, Any]:
     """The best gain among the lanes, and the first atom that has it. `atoms` are negated, so `largest` finds it."""
     gain = largest(gains)
     return gain, np.int32(-largest(where_greater(gain, gains, -np.inf, atoms)))
@@ -160,8 +161,11 @@ def _select(
             gram_row = advance(gram, atom * width)
         else:
             correlate_row(advance(unit, atom * n_features), observed, n_observed, n_features, panels, width, gram_row)
-        gain, atom = _next_atom(gram_row, chosen, (old_c, old_d), (c, d, rows), width, floor, min_d)
-        old_c, old_d = c, d
+        own_d, old_d[atom] = old_d[atom], 0.0  # so that no rounding lets it be chosen twice
+        gain, best = _next_atom(gram_row, chosen, (old_c, old_d), (c, d, rows), width, floor, min_d)
+        if count == 1:  # the starting lengths serve the next signal too
+            old_d[atom] = own_d
+        old_c, old_d, atom = c, d, best
 
     for step in range(count - 2, -1, -1):
         value = values[step]
@@ -233,7 +237,7 @@ def _encode(
         # An error of 0 is left to the gains, which rounding disturbs far less than the running error.
         allowed = max_error / scale / scale * n_observed / n_features if max_error > 0 else -np.inf
         own_rule = min(max_count, n_observed), max(min_gain / scale / scale, rounding), allowed, positive, min_d
-        count = n_kept = np.int64(0)
+        n_kept: Any = np.int64(0)  # for a plain 0, Numba would compile `_select` a second time
         while True:
             count = _select(
                 (c, energies, np.float64(energy)), dictionary, view, own_rule, selection, support, n_kept, values

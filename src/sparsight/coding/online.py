@@ -69,7 +69,7 @@ class OnlineTrainer:
         shrinkage = 0.5 * max(0.0, 1 - maturity / _SETTLED)
         arguments = self.coder, Atoms(self.state.matrix), shrinkage
         sums = ResidualSums(*self.runner.total(code_and_sum, self.source, batch, self._max_rows, *arguments))
-        self.state.move(self.state.absorb(sums, maturity, self.batch_size))
+        self.state.move(self.state.absorb(sums, maturity))
         if maturity <= _SETTLED and self.state.idle.max() > _DEAD_AFTER:
             self._revive(np.flatnonzero(self.state.idle > _DEAD_AFTER))
         self.history.append(sums.mean_squared_error)

@@ -6,10 +6,47 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsight.jit import kernel
 from sparsight.model_file import require
 from sparsight.rows import spread_rows
+
+
+def as_planes(image: ArrayLike) -> np.ndarray:
+    """A user's image in that form. uint8 and uint16 are scaled to [0, 1]; other numbers keep their scale."""
+    pixels = np.asarray(image)
+    require(
+        pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3))),
+        f"An image has the shape (height, width) or (height, width, 3), not {pixels.shape}.",
+    )
+    require(pixels.dtype.kind in "fiub", f"An image must hold real numbers, not {pixels.dtype}.")
+    if pixels.dtype in (np.uint8, np.uint16):
+        pixels = np.divide(pixels, np.iinfo(pixels.dtype).max, dtype=np.float32)
+    planes = np.require(np.atleast_3d(pixels), np.float32, ["C", "W", "E"])
+    require(not np.isinf(planes).any(), "The image contains infinity. Use NaN to mark missing pixels.")
+    return planes
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where an image's patches lie. They are numbered in reading order."""
+
+    tops: np.ndarray
+    lefts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.tops) * len(self.lefts)
+
+    def corners(self, numbers: np.ndarray) -> np.ndarray:
+        """The (top, left) of each of these patches."""
+        rows, columns = np.divmod(numbers, len(self.lefts))
+        return np.column_stack([self.tops[rows], self.lefts[columns]])
+
+    def chunks(self, size: int) -> Iterator[np.ndarray]:
+        """All corners, `size` at a time."""
+        for start in range(0, len(self), size):
+            yield self.corners(np.arange(start, min(start + size, len(self))))
 
 
 @dataclass(frozen=True)
@@ -42,13 +79,20 @@ class PatchShape:
         require(whole and math.prod(sizes) == model.n_features_in_, "the patch size does not match the atoms")
         return cls(*sizes)
 
+    def planes(self, image: ArrayLike) -> np.ndarray:
+        """A user's image, ready to be cut into these patches."""
+        planes = as_planes(image)
+        found, wanted = ("grey" if channels == 1 else "in colour" for channels in (planes.shape[2], self.channels))
+        require(found == wanted, f"The image is {found}, but the dictionary is {wanted}. Convert it, or learn another.")
+        return self.pad(planes)
+
     def pad(self, image: np.ndarray) -> np.ndarray:
         """The image, mirrored out to the size of a patch if it is smaller."""
         extra = (0, max(0, self.height - image.shape[0])), (0, max(0, self.width - image.shape[1])), (0, 0)
         return np.pad(image, extra, mode="symmetric") if np.any(extra) else image
 
-    def grid(self, image_shape: tuple[int, ...], stride: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """The tops and the lefts of patches that cover an image. The last ones are moved in to end at its edges."""
+    def grid(self, image_shape: tuple[int, ...], stride: int | None) -> Grid:
+        """Patches that cover an image, by default side by side. The last ones are moved in to end at its edges."""
         most = min(self.height, self.width)
         require(
             stride is None or (isinstance(stride, int | np.integer) and 1 <= stride <= most),
@@ -56,7 +100,7 @@ class PatchShape:
         )
         last_top, last_left = max(0, image_shape[0] - self.height), max(0, image_shape[1] - self.width)
         tops, lefts = np.arange(0, last_top, stride or self.height), np.arange(0, last_left, stride or self.width)
-        return np.append(tops, last_top), np.append(lefts, last_left)
+        return Grid(np.append(tops, last_top), np.append(lefts, last_left))
 
     def cut(self, image: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The patches at `corners`, rows of (top, left), and the means that were taken out of them."""
@@ -67,17 +111,8 @@ class PatchShape:
 
     def sample(self, image: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
         """At most `count` different patches from all over the image."""
-        tops, lefts = self.grid(image.shape, 1)
-        places = spread_rows(len(tops) * len(lefts), count, int(random.integers(2**31)))
-        return self.cut(self.pad(image), np.column_stack(np.divmod(places, len(lefts))))[0]
-
-
-def corner_chunks(tops: np.ndarray, lefts: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    """The grid's corners in reading order, `size` at a time."""
-    n_patches = len(tops) * len(lefts)
-    for start in range(0, n_patches, size):
-        rows, columns = np.divmod(np.arange(start, min(start + size, n_patches)), len(lefts))
-        yield np.column_stack([tops[rows], lefts[columns]])
+        grid = self.grid(image.shape, 1)
+        return self.cut(self.pad(image), grid.corners(spread_rows(len(grid), count, int(random.integers(2**31)))))[0]
 
 
 class Canvas:

@@ -14,6 +14,8 @@ from sparsight.coding.atoms import normalize
 from sparsight.coding.residuals import ResidualSums
 from sparsight.model_file import check_array, require
 
+_MEMORY = 20  # uses of the average atom; smaller batches fade the past only in proportion
+
 
 @dataclass
 class LearningState:
@@ -32,9 +34,9 @@ class LearningState:
         energy = np.nansum(np.square(sample, dtype=np.float64)) / len(sample)
         return cls(matrix, np.zeros(len(matrix)), np.full(len(matrix), energy), np.zeros(len(matrix)))
 
-    def absorb(self, sums: ResidualSums, maturity: float, batch_size: int) -> np.ndarray:
+    def absorb(self, sums: ResidualSums, maturity: float) -> np.ndarray:
         """Take in a batch, and return the moves that it calls for. `maturity` runs from 0 to 1 over the training."""
-        kept = (0.5 + 0.5 * maturity) ** min(1.0, sums.n_signals / batch_size)
+        kept = (0.5 + 0.5 * maturity) ** min(1.0, float(sums.uses.mean()) / _MEMORY)
         self.n_seen += sums.n_signals
         self.n_recent = kept * self.n_recent + sums.n_signals
         self.usage = np.clip(self.usage + (sums.uses - sums.n_signals * self.usage) / self.n_recent, 0, 1)

@@ -1,0 +1,121 @@
+"""Dictionaries of image patches, and the codes of whole images."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from sparsight.coding.atoms import prepare
+from sparsight.coding.codes import Codes, chunk_rows, stack
+from sparsight.coding.dictionary import MAX_DICTIONARY_CELLS, SparseDictionary
+from sparsight.coding.encoding import encode_block
+from sparsight.coding.noise import estimate_noise, noise_energy
+from sparsight.coding.patches import Canvas, PatchShape, as_planes
+from sparsight.model_file import require
+from sparsight.progress import task
+from sparsight.runner import Runner
+
+MAX_PATCH_FEATURES = 16_384
+_N_PATCHES = 100_000
+
+
+@dataclass(frozen=True)
+class ImageCodes:
+    """An image as one row for each patch, in reading order."""
+
+    codes: sparse.csr_array
+    means: np.ndarray  # (n_patches, channels): what was taken out before coding
+    corners: np.ndarray  # (n_patches, 2): top and left
+    image_shape: tuple[int, ...]
+
+
+def learn(
+    images: Sequence[Any] | np.ndarray, patch_size: int | tuple[int, int] = 8, **settings: Any
+) -> SparseDictionary:
+    """Learn a dictionary from patches of images, which may be noisy and have NaN for missing pixels.
+
+    `images` is a list of grey or of colour images of any sizes, or an (n, height, width[, 3]) array. They are read one
+    at a time, and at most 100,000 patches are drawn from them. `settings` go to `SparseDictionary`. By default
+    there are four atoms for each pixel of a patch, at most 512, and ¾ √(values in a patch) of them in a code.
+    """
+    require(len(images) > 0, "There are no images to learn from.")
+    first = np.asarray(images[0])
+    require(
+        first.ndim > 1 and not (isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] == 3),
+        "`learn` takes a list of images. Pass a single one as [image].",
+    )
+    sides = np.broadcast_to(patch_size, 2) if np.size(patch_size) in (1, 2) else np.zeros(2)
+    require(sides.dtype.kind in "iu" and sides.min() > 0, f"patch_size is a side or (height, width), not {patch_size}.")
+    shape = PatchShape(int(sides[0]), int(sides[1]), as_planes(first).shape[2])
+    require(
+        shape.channels < shape.n_features <= MAX_PATCH_FEATURES,
+        f"A patch must have at least 2 pixels and at most {MAX_PATCH_FEATURES:,} values. Change the patch size.",
+    )
+    model = SparseDictionary(**settings)
+    if model.n_components is None and model.dict_init is None:
+        model.n_components = min(4 * shape.height * shape.width, 512)
+    if (model.n_nonzero, model.penalty, model.max_error, model.lambda_max) == (None,) * 4:
+        model.n_nonzero = round(0.75 * math.sqrt(shape.n_features))
+    model._validate_params()
+    model.fit(_training_patches(images, shape))
+    model.preprocessing_ = shape.describe()
+    return model
+
+
+def _training_patches(images: Sequence[Any] | np.ndarray, shape: PatchShape) -> np.ndarray:
+    """An equal number from each image, less those that are mostly gaps or no more than noise."""
+    random = np.random.default_rng(0)  # fixed, so that a checkpoint finds its data again
+    n_patches = min(_N_PATCHES, MAX_DICTIONARY_CELLS // shape.n_features)
+    chosen = np.sort(random.permutation(len(images))[: n_patches // 16])
+    drawn, weak = [], []
+    with task("Reading patches", len(chosen)) as advance:
+        for index in chosen:
+            planes = shape.planes(images[int(index)])
+            patches = shape.sample(planes, math.ceil(n_patches / len(chosen)), random)
+            observed = np.isfinite(patches).mean(axis=1)
+            noise = noise_energy(estimate_noise(planes, 2000), shape.n_features)
+            drawn.append(patches)
+            weak.append((np.nansum(patches**2, axis=1) <= noise * observed) | (observed < observed.mean() / 2))
+            advance(1)
+    patches, is_weak = np.concatenate(drawn), np.concatenate(weak)
+    return patches if is_weak.mean() > 0.98 else patches[~is_weak]
+
+
+def encode(image: ArrayLike, model: SparseDictionary, stride: int | None = None) -> ImageCodes:
+    """Code an image's patches as `model.transform` would. They lie `stride` pixels apart; by default, side by side."""
+    shape = PatchShape.of(model)
+    planes, coder, atoms = shape.planes(image), model._coder(), prepare(model.components_, np.dtype(np.float32))
+    grid = shape.grid(planes.shape, stride)
+
+    def code(corners: np.ndarray) -> tuple[Codes, np.ndarray, np.ndarray]:
+        patches, means = shape.cut(planes, corners)
+        return encode_block(patches, coder, atoms), means, corners
+
+    blocks = []
+    with Runner(model.n_jobs) as runner, task("Coding", len(grid)) as advance:
+        for block in runner.map(code, grid.chunks(chunk_rows(coder, atoms))):
+            blocks.append(block)
+            advance(len(block[1]))
+    codes, means, corners = zip(*blocks, strict=True)
+    return ImageCodes(stack(codes).to_csr(atoms.n_atoms), np.vstack(means), np.vstack(corners), np.shape(image))
+
+
+def decode(coded: ImageCodes, model: SparseDictionary) -> np.ndarray:
+    """The image that `encode`'s result stands for, with overlapping patches averaged."""
+    shape = PatchShape.of(model)
+    canvas, (height, width), n_patches = Canvas(coded.image_shape, shape), coded.image_shape[:2], coded.codes.shape[0]
+    require(
+        (coded.corners.shape, coded.means.shape) == ((n_patches, 2), (n_patches, shape.channels))
+        and np.all((coded.corners >= 0) & (np.add(coded.corners, (shape.height, shape.width)) <= canvas.weights.shape)),
+        "These codes do not fit this dictionary's patches. Use the dictionary that made them.",
+    )
+    for start in range(0, n_patches, step := max(1, 1_000_000 // shape.n_features)):
+        rows = start + np.flatnonzero(np.isfinite(coded.means[start : start + step, 0]))
+        if len(rows):
+            patches = model.inverse_transform(coded.codes[rows]).astype(np.float32)
+            canvas.add(coded.corners[rows], patches, coded.means[rows], np.ones(len(rows), np.float32))
+    return canvas.average()[:height, :width].reshape(coded.image_shape)
