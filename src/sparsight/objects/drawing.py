@@ -1,0 +1,144 @@
+"""Reading layer 2 out as pictures and masks, laid where the object is."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, optimize
+
+from sparsight.objects import pictures
+from sparsight.objects.align import N_POINTS, climb
+from sparsight.objects.check import GAIN, OFFSET, SUPPORT
+from sparsight.objects.edges import FRAME
+from sparsight.objects.hypotheses import Hypotheses
+from sparsight.objects.scenes import overlay
+from sparsight.objects.search import Searcher
+from sparsight.objects.sight import Level, Sight
+from sparsight.objects.views import Views
+from sparsight.objects.warping import frame_to_picture, warp
+
+_BLENDED = 6
+_POLISH = np.array([0.7, 0.3])
+_CENTRED = np.array([(FRAME - 1) / 2, (FRAME - 1) / 2, 0, 0])
+
+
+class Drawing(NamedTuple):
+    mask: np.ndarray
+    visible: np.ndarray
+    image: np.ndarray
+
+
+def _lay(frame: np.ndarray, pose: np.ndarray, level: tuple[int, ...], shape: tuple[int, ...]) -> np.ndarray:
+    return warp(frame, shape, np.linalg.inv(frame_to_picture(pose, level, shape)))
+
+
+def _agreeing(evidence: np.ndarray, blur: float = 1.5, least: float = 0.0) -> np.ndarray:
+    return ndimage.gaussian_filter(evidence.clip(-2, 2), blur) > least
+
+
+def shown_part(
+    searcher: Searcher, sight: Sight, best: Hypotheses, shape: tuple[int, ...], generous: bool = False
+) -> np.ndarray:
+    """The pixels, in a copy of the picture that is of `shape`, where a hypothesis's view agrees with it."""
+    level = sight.level(int(best.levels[0]))
+    evidence = searcher.templates.check(level.seen, best.units, best.poses)[0][0]
+    agrees = _agreeing(evidence, 2.5, -0.3) if generous else _agreeing(evidence)
+    return _lay(agrees & searcher.views.masks[best.units[0]], best.poses[0], level.shape, shape) > 0.5
+
+
+def bounding_box(views: Views, sight: Sight, best: Hypotheses) -> tuple[int, int, int, int]:
+    """The whole object's (left, top, right, bottom) within the picture; the last two are just outside it."""
+    y, x = np.nonzero(views.masks[best.units[0]])
+    level = pictures.level_shape(sight.shape, int(best.levels[0]))
+    to_picture = frame_to_picture(best.poses[0], level, sight.shape)
+    places = (to_picture @ [x + 0.5, y + 0.5, np.ones(len(x))])[:2]
+    margin = np.abs(to_picture[:2, :2]).sum(axis=1) / 2
+    corners = np.rint([places.min(axis=1) - margin, places.max(axis=1) + margin]).clip(0, sight.shape[::-1])
+    left, top, right, bottom = corners.astype(int).ravel().tolist()
+    return left, top, right, bottom
+
+
+def nearest_views(searcher: Searcher, unit: int, count: int) -> np.ndarray:
+    """The unit, then those of its class whose pictures are most like its own."""
+    own = np.flatnonzero(searcher.views.classes == searcher.views.classes[unit])
+    small = (searcher.templates.greys[own, ::2, ::2] * searcher.views.masks[own, ::2, ::2]).astype(np.float32)
+    distances = np.square(small - small[own == unit]).sum(axis=(1, 2)) - (own == unit)
+    return own[np.argsort(distances, kind="stable")[:count]]
+
+
+def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mix of neighbouring views that best fits what is seen: its picture, its mask's share and the evidence.
+
+    A new view lies between stored ones, so the mix predicts the hidden part better than any one of them.
+    """
+    units = nearest_views(searcher, int(best.units[0]), _BLENDED)
+    poses = np.repeat(best.poses, len(units), axis=0)
+    climb(searcher.templates.points, units, N_POINTS, level.field(), poses, _POLISH)
+    # Half an object says little about its scale and tilt, so each view is also tried upright and at full size.
+    upright = np.tile([*np.rint(best.poses[0, :2] - 0.5) + 0.5, 0, 0], (len(units), 1))
+    units, poses = np.tile(units, 2), np.vstack([poses, upright])
+    evidence, measures = searcher.templates.check(level.seen, units, poses)
+    good = np.argsort(-measures[:, SUPPORT])[:_BLENDED]
+    gain, offset = measures[good[0], [GAIN, OFFSET]].astype(np.float32)
+
+    def laid(frames: np.ndarray) -> np.ndarray:
+        pairs = zip(frames, poses[good], strict=True)
+        return np.array([_lay(frame, pose, level.shape, level.shape) for frame, pose in pairs])
+
+    images, masks = laid(searcher.views.pixels[units[good]]), laid(searcher.views.masks[units[good]])
+    images, evidence = (gain * images + offset).clip(0, 1), laid(evidence[good].clip(-2, 2)).max(axis=0)
+    trusted = _agreeing(evidence, least=0.5) & (masks[0] > 0.5)
+    greys = np.array([pictures.with_channels(image, False)[trusted] for image in images])
+    # Least squares with weights that are not negative, add up to 1, and lean a little towards being equal.
+    misses = (greys - level.seen.grey[trusted]).astype(float)
+    products = misses @ misses.T
+    products += (0.1 * products.diagonal().min() + 1e-6) * np.eye(len(good))
+    root = np.linalg.cholesky(products / products.max()).T
+    weights = optimize.nnls(np.vstack([root, np.ones(len(good))]), np.append(np.zeros(len(good)), 1))[0]
+    weights = (weights / weights.sum()).astype(np.float32)
+    return np.tensordot(weights, images, 1), np.tensordot(weights, masks, 1), evidence
+
+
+def draw(searcher: Searcher, sight: Sight, best: Hypotheses, background: np.ndarray) -> Drawing:
+    """The object alone, at the picture's size: the picture's own pixels where it shows, the model's where it is hidden."""
+    level = sight.level(int(best.levels[0]))
+    image, share, evidence = _blend(searcher, level, best)
+    colour = sight.pixels.ndim == 3
+    shows = _agreeing(evidence, least=0.3)
+    mask = pictures.resize(share.clip(0, 1), sight.shape) > 0.5
+    visible = mask & (pictures.resize(shows.astype(np.float32), sight.shape) > 0.5)
+    alone = _on_background(pictures.with_channels(image, colour), share, background)
+    return Drawing(
+        mask, visible, overlay(pictures.resize(alone, sight.shape), pictures.as_floats(sight.pixels), visible)
+    )
+
+
+def _on_background(image: np.ndarray, share: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """A view's own pixels fade out with its mask, so only those that no view covers are replaced."""
+    return overlay(image, pictures.with_channels(background, image.ndim == 3), share < 0.25).astype(np.float32)
+
+
+def imagine(
+    searcher: Searcher, number: int, shape: tuple[int, int], background: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A picture of a class: chance picks one of its units, whose view is mixed with a close neighbour's."""
+    views = searcher.views
+    units = nearest_views(searcher, int(rng.choice(np.flatnonzero(views.classes == number))), 3)
+    level = Level(pictures.as_floats(views.pixels[units[0]]), use_colour=False)
+    poses = np.tile(_CENTRED, (len(units), 1))
+    agreements = climb(searcher.templates.points, units, N_POINTS, level.field(), poses, _POLISH)
+    # Views that are far apart would only show through each other.
+    weights = rng.random(len(units)) * (agreements > 0.6 * agreements[0])
+    weights[0], poses[0] = 1, _CENTRED
+    weights /= weights.sum()
+    canvas = pictures.level_shape(shape, 0) if views.homes[units[0], 0] == 0 else _holding_frame(shape)
+    poses[:, :2] += (np.array(canvas) - FRAME) / 2
+
+    def mixed(frames: np.ndarray) -> np.ndarray:
+        laid = [_lay(frame, pose, canvas, shape) for frame, pose in zip(frames, poses, strict=True)]
+        return np.tensordot(weights, laid, 1)
+
+    return _on_background(mixed(views.pixels[units]), mixed(views.masks[units]), background).clip(0, 1)
+
+
+def _holding_frame(shape: tuple[int, int]) -> tuple[int, int]:
+    return round(shape[0] * FRAME / min(shape)), round(shape[1] * FRAME / min(shape))

@@ -1,0 +1,74 @@
+"""Checked hypotheses about a picture, and how they are weighed."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_expit
+
+from sparsight.objects.check import BLOCK_SUPPORT, FREE, GAIN, OFFSET, SHOWN, SUPPORT
+
+
+class Hypotheses(NamedTuple):
+    """Each says: this unit's view lies in this pose at this zoom level."""
+
+    units: np.ndarray
+    classes: np.ndarray
+    levels: np.ndarray
+    poses: np.ndarray
+    measures: np.ndarray
+    cues: np.ndarray  # what tells classes apart; see `class_cues`
+    signs: np.ndarray  # what tells known objects from unknown ones; see `known_signs`
+    placement: np.ndarray  # log prior of the position, in units of the first cue
+
+    def take(self, rows: np.ndarray | list[int]) -> "Hypotheses":
+        return Hypotheses(*(array[rows] for array in self))
+
+    @staticmethod
+    def join(parts: list["Hypotheses"]) -> "Hypotheses":
+        return parts[0] if len(parts) == 1 else Hypotheses(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Calibration(NamedTuple):
+    """Weights that turn cues and signs into log-odds."""
+
+    cues: np.ndarray
+    signs: np.ndarray
+
+    def merit(self, found: Hypotheses) -> np.ndarray:
+        """Log-probabilities, up to a constant, wherever each hypothesis lies."""
+        return found.cues @ self.cues
+
+    def known(self, found: Hypotheses) -> np.ndarray:
+        """Log-odds that a known object is there. The threshold for `unknown` is folded in, so it lies at 0."""
+        return found.signs @ self.signs
+
+    def prominence(self, found: Hypotheses, wide: bool) -> np.ndarray:
+        """Merit with the position counted. A wide search meets many chance matches, so being known counts too."""
+        prominence = self.merit(found) + self.cues[0] * found.placement
+        return prominence + 3 * log_expit(self.known(found)) if wide else prominence
+
+
+# Where calibration starts from, and what it stays near when there are few pictures.
+USUAL = Calibration(np.array([8.0, 0.0, 2.4, 0.0]), np.array([2.0, 4.0, 0.0, 0.0, 0.0, 0.0]))
+
+
+def class_cues(
+    measures: np.ndarray, poses: np.ndarray, areas: np.ndarray, drives: np.ndarray, votes: np.ndarray
+) -> np.ndarray:
+    """The check's verdict, the view's size, its unit's drive in layer 2 and its class's in the last layer."""
+    relighting = 1.8 * np.log(measures[:, GAIN]) ** 2 + 15 * measures[:, OFFSET] ** 2
+    strain = 4 * (poses[:, 2] ** 2 + poses[:, 3] ** 2) + relighting / (1 + 2 * relighting)
+    log_areas = np.log(areas / 2000)
+    verdict = np.log(measures[:, SUPPORT] + 50) - 0.6 * log_areas - strain
+    return np.array([verdict, log_areas, np.log(np.maximum(drives, 0.5)), votes]).T
+
+
+def known_signs(measures: np.ndarray, areas: np.ndarray, agreements: np.ndarray, n_shifts: int) -> np.ndarray:
+    """Evidence for each pixel that could show the view, by block and by pixel; the share shown; and so on."""
+    # What lies behind another known object or beyond the picture is not held against a view, up to a point.
+    pixels = np.maximum(measures[:, FREE], 0.6 * areas)
+    densities = np.log(measures[:, [BLOCK_SUPPORT, SUPPORT, SHOWN]].T / pixels + 0.02)
+    # The more places were tried, the better the best chance match.
+    densities[:2] -= 0.03 * np.log(max(n_shifts / 25, 1))
+    rest = [np.log(agreements + 0.01), np.log(pixels / 2000), np.ones(len(areas))]
+    return np.vstack([densities, rest]).T

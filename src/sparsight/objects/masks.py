@@ -1,0 +1,110 @@
+"""Telling objects from their backgrounds in training pictures that come without masks."""
+
+import numpy as np
+from scipy import ndimage
+
+from sparsight.objects.align import N_POINTS, climb
+from sparsight.objects.edges import FRAME
+from sparsight.objects.pictures import as_floats
+from sparsight.objects.sight import Level
+from sparsight.objects.views import Views, make_templates
+
+_MIDDLE = (FRAME - 1) / 2
+_RADIUS = np.hypot(*(np.indices((FRAME, FRAME)) - _MIDDLE))
+_STARTS = np.array([(0, 0), (-5, -5), (-5, 5), (5, -5), (5, 5)]) + _MIDDLE
+_PARTNERS = 5
+_MOST_COMPARED = 72
+
+
+def tidy(mask: np.ndarray) -> np.ndarray:
+    """Without specks and holes."""
+    parts, _ = ndimage.label(mask, np.ones((3, 3)))
+    sizes = np.bincount(parts.ravel())
+    sizes[0] = 0
+    large = np.pad((sizes > 0.1 * sizes.max())[parts], 1)
+    outside, _ = ndimage.label(~large)
+    return (outside != outside[0, 0])[1:-1, 1:-1]
+
+
+def _plausible(mask: np.ndarray) -> np.ndarray | None:
+    return mask if 0.002 < mask.mean() < 0.97 else None
+
+
+def off_plain_background(pixels: np.ndarray) -> np.ndarray | None:
+    """What differs from a background of one colour, evenly shaded. None if most of the border is not like that."""
+    height, width = pixels.shape[:2]
+    values = pixels.reshape(height * width, -1)
+    on_border = np.ones((height, width), bool)
+    on_border[1:-1, 1:-1] = False
+    terms = np.column_stack(
+        [np.ones(height * width), np.indices((height, width)).reshape(2, -1).T / max(height, width)]
+    )
+    border, border_terms = values[on_border.ravel()], terms[on_border.ravel()]
+    misses = np.abs(border - np.median(border, axis=0)).max(axis=1)
+    for _ in range(3):
+        near = misses <= np.median(misses)
+        slopes = np.linalg.lstsq(border_terms[near], border[near])[0]
+        misses = np.abs(border - border_terms @ slopes).max(axis=1)
+    noise = float(np.median(misses))
+    tolerance = max(0.04, 4 * noise)
+    if noise > 0.03 or np.mean(misses < tolerance) < 0.5:
+        return None
+    differences = (values - terms @ slopes).reshape(height, width, -1)
+    mask = np.abs(differences).max(axis=2) > tolerance
+    if noise > 0.01:  # averaging lets a faint object stand out from the noise, and stops specks from joining it
+        mask = np.abs(ndimage.uniform_filter(differences, (3, 3, 1))).max(axis=2) > max(0.04, 2.5 * noise)
+    mask = tidy(mask)
+    # A busy background with a plain stretch, such as sky, would leave the "object" all along the rest of the border.
+    return _plausible(mask) if mask[on_border].mean() < 0.45 else None
+
+
+def off_fixed_background(frames: np.ndarray) -> list[np.ndarray | None]:
+    """What differs from a backdrop that pictures of all classes share, as under a fixed camera."""
+    backdrop = np.median(frames[:: max(1, len(frames) // 200)], axis=0)
+    masks = []
+    for frame in frames:
+        differs = np.abs(frame - backdrop).reshape(FRAME, FRAME, -1).max(axis=2) > 12
+        shared = differs[_RADIUS > FRAME / 2].mean() < 0.25
+        masks.append(_plausible(tidy(ndimage.binary_closing(np.pad(differs, 2))[2:-2, 2:-2])) if shared else None)
+    return masks
+
+
+def shared_between_views(frames: np.ndarray) -> np.ndarray:
+    """What one object's pictures have in common: its look changes little between near views, and backgrounds do."""
+    count = len(frames)
+    if count <= 2:
+        return np.ones((count, FRAME, FRAME), bool)
+    if count > _MOST_COMPARED:
+        groups = np.array_split(frames, -(-count // _MOST_COMPARED))
+        return np.concatenate([shared_between_views(group) for group in groups])
+    levels = [Level(as_floats(frame), use_colour=True) for frame in frames]
+    units, homes = np.arange(count), np.zeros((count, 3))
+    whole = make_templates(Views(frames, np.ones((count, FRAME, FRAME), bool), units, homes))
+    masks = np.broadcast_to(_RADIUS < 0.4 * FRAME, (count, FRAME, FRAME))
+    poses = np.zeros((count, count, 4))  # of each view (second index) in each picture (first)
+    agreements = np.empty((count, count))
+    for is_first in (True, False):
+        points = make_templates(Views(frames, masks, units, homes)).points
+        for index, level in enumerate(levels):
+            tried = np.repeat(poses[index][None], len(_STARTS) if is_first else 1, axis=0)
+            if is_first:
+                tried[..., :2] = _STARTS[:, None]
+            steps = np.array([2.0] if is_first else [1.5, 0.7])
+            scores = climb(
+                points, np.tile(units, len(tried)), N_POINTS // 2, level.field(), tried.reshape(-1, 4), steps
+            )
+            best = scores.reshape(-1, count).argmax(axis=0)
+            poses[index], agreements[index] = tried[best, units], scores.reshape(-1, count)[best, units]
+        np.fill_diagonal(agreements, -1)
+        partners = np.argsort(-agreements, axis=0)[: min(_PARTNERS, count - 1)]
+        evidence = np.zeros((count, FRAME, FRAME), np.float32)
+        for index, level in enumerate(levels):
+            chosen = np.flatnonzero((partners == index).any(axis=0))
+            evidence[chosen] += whole.check(level.seen, chosen, poses[index, chosen])[0].clip(-3, 3) / len(partners)
+        masks = np.array([_mask_from(view) for view in evidence])
+    return masks
+
+
+def _mask_from(evidence: np.ndarray) -> np.ndarray:
+    mask = tidy(ndimage.gaussian_filter(evidence, 2) > -0.4)
+    return mask if mask.mean() > 0.08 else _RADIUS < 0.45 * FRAME

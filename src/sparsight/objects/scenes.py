@@ -1,0 +1,58 @@
+"""Making objects hard to see: occlusion, clutter and changes of pose. Pictures are floats in [0, 1]."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparsight.objects.pictures import as_floats
+from sparsight.objects.warping import frame_to_picture, warp
+
+
+def half_plane(shape: Sequence[int], rng: np.random.Generator, share: float = 0.5) -> np.ndarray:
+    """The pixels beyond a line at a random angle, `share` of them all. At one half it runs through the centre."""
+    angle = rng.uniform(0, 2 * np.pi)
+    down, right = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in shape[:2])
+    depth = np.float32(np.sin(angle)) * down[:, None] + np.float32(np.cos(angle)) * right
+    return depth > (0 if share == 0.5 else np.quantile(depth, 1 - share))
+
+
+def overlay(back: np.ndarray, front: np.ndarray | float, mask: np.ndarray) -> np.ndarray:
+    """`front` where the mask is set, else `back`."""
+    return np.where(mask[..., None] if back.ndim == 3 else mask, front, back)
+
+
+def paste(scene: np.ndarray, image: np.ndarray, mask: np.ndarray, down: int, right: int) -> None:
+    """Draw the masked image over the scene, in place, moved by whole pixels."""
+    height, width = mask.shape
+    source = slice(max(-down, 0), height - max(down, 0)), slice(max(-right, 0), width - max(right, 0))
+    target = slice(max(down, 0), height + min(down, 0)), slice(max(right, 0), width + min(right, 0))
+    scene[target] = overlay(scene[target], image[source], mask[source])
+
+
+def clutter(images: np.ndarray, masks: np.ndarray, rng: np.random.Generator, nearest: float = 0.25) -> np.ndarray:
+    """The objects on black, each moved by up to half the picture's side, and by at least `nearest` of it."""
+    scene = np.zeros(images.shape[1:], np.float32)
+    height, width = scene.shape[:2]
+    for image, mask in zip(as_floats(images), masks, strict=True):
+        while True:
+            down, right = (
+                round((share - 0.5) * side) for share, side in zip(rng.random(2).tolist(), mask.shape, strict=True)
+            )
+            if math.hypot(down / height, right / width) >= nearest:
+                break
+        paste(scene, image, mask, down, right)
+    return scene
+
+
+def jostle(
+    image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, shift: float, scale: float, tilt: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The image and its mask moved by up to `shift` pixels, resized by up to ±`scale` and turned by up to `tilt`."""
+    centre = (np.array(mask.shape) - 1) / 2
+    y, x = centre + rng.uniform(-shift, shift, 2)
+    pose = y, x, np.log1p(rng.uniform(-scale, scale)), rng.uniform(-tilt, tilt)
+    to_source = frame_to_picture((*centre, 0, 0), mask.shape, mask.shape) @ np.linalg.inv(
+        frame_to_picture(pose, mask.shape, mask.shape)
+    )
+    return warp(image, mask.shape, to_source), warp(mask, mask.shape, to_source) > 0.5

@@ -1,0 +1,176 @@
+"""The search: the network's layer 2 shortlists views, and the top-down check tests them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsight.network import DynamicNetwork, dynamics
+from sparsight.network.dynamics import Channel
+from sparsight.objects import pictures
+from sparsight.objects.align import N_POINTS, climb
+from sparsight.objects.edges import CELL, FRAME, GRID
+from sparsight.objects.hypotheses import Calibration, Hypotheses, class_cues, known_signs
+from sparsight.objects.shortlist import best_drive
+from sparsight.objects.sight import Level, Sight, encode
+from sparsight.objects.views import Templates, Views
+
+SHORTLIST = 40  # units whose pose is searched for
+CHECKED = 10  # of those, the ones that get the top-down check
+NEAR_SHIFT = 8  # pixels beyond where the training pictures had their objects
+OVERHANG = 20  # pixels by which a wide search lets the frame stick out of the picture
+_COARSE_STEPS, _FINE_STEPS = np.array([1.5]), np.array([0.7])
+
+
+class Query(NamedTuple):
+    sight: Sight
+    wide: bool = False  # all positions and zoom levels, not only those near the training pictures'
+    expected: int | None = None  # a class: it is fed to the last layer, and only its units are shortlisted
+    barred: np.ndarray | None = None  # units that must stay silent
+
+
+class _Pass(NamedTuple):
+    """One zoom level of one query."""
+
+    query: Query
+    number: int
+    level: Level
+    shifts: np.ndarray
+    centres: np.ndarray
+    favour: np.ndarray
+
+
+@lru_cache(maxsize=64)
+def _shifts(shape: tuple[int, int], grid: tuple[int, int], reach: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The frame's places within `reach` pixels of the centre: its first cell, its centre, and a weight for each."""
+    limits = [int(min(reach, max(side - FRAME, 0) / 2 + OVERHANG) // CELL) for side in shape]
+    steps = np.mgrid[-limits[0] : limits[0] + 1, -limits[1] : limits[1] + 1].reshape(2, -1).T
+    favour = 1 - 0.04 * np.minimum(np.hypot(*steps.T), 3)
+    first_cells = np.ascontiguousarray(steps + (np.array(grid) - GRID) // 2)
+    return first_cells, steps * CELL + (np.array(shape) - 1) / 2, favour.astype(np.float32)
+
+
+def _best(scores: np.ndarray, classes: np.ndarray, count: int, per_class: int) -> np.ndarray:
+    """The positions of the best scores, with at most `per_class` of any class."""
+    taken: dict[int, int] = {}
+    best = []
+    order = np.argsort(-scores)[: 8 * count]
+    for position, number in zip(order.tolist(), classes[order].tolist(), strict=True):
+        taken[number] = taken.get(number, 0) + 1
+        if taken[number] <= per_class:
+            best.append(position)
+            if len(best) == count:
+                break
+    return np.array(best)
+
+
+@dataclass(frozen=True)
+class Searcher:
+    dictionary: Any
+    network: DynamicNetwork
+    views: Views
+    templates: Templates
+    calibration: Calibration
+
+    @cached_property
+    def usual_levels(self) -> list[int]:
+        return np.unique(self.views.homes[:, 0]).astype(int).tolist()
+
+    @cached_property
+    def wander(self) -> float:
+        """How far from the centre the training pictures had their objects."""
+        return float(np.quantile(np.hypot(*self.views.homes[:, 1:].T), 0.95))
+
+    def look(self, image: Any) -> Sight:
+        return Sight(image, use_colour=len(self.templates.hues) > 0)
+
+    def search(self, queries: Sequence[Query]) -> list[Hypotheses]:
+        """The checked hypotheses for each query."""
+        passes = [self._passes(query) for query in queries]
+        flat = [one for several in passes for one in several]
+        if not flat:
+            return []
+        drives, chosen = self._bottom_up(flat)
+        ranks, votes = self._settle(flat, drives)
+        found = map(self._top_down, flat, ranks, chosen, votes)
+        return [Hypotheses.join([next(found) for _ in several]) for several in passes]
+
+    def _passes(self, query: Query) -> list[_Pass]:
+        numbers, reach = self.usual_levels, NEAR_SHIFT + self.wander
+        if query.wide:
+            numbers, reach = [*range(max(pictures.deepest_level(query.sight.shape), *numbers) + 1)], math.inf
+        levels = {number: query.sight.level(number) for number in numbers}
+        return [
+            _Pass(query, number, level, *_shifts(level.shape, level.descriptors.shape[:2], reach))
+            for number, level in levels.items()
+        ]
+
+    def _bottom_up(self, passes: list[_Pass]) -> tuple[np.ndarray, np.ndarray]:
+        codes = encode(self.dictionary, [one.level.descriptors for one in passes])
+        indptr, atoms = codes.indptr.astype(np.int32, copy=False), codes.indices.astype(np.int32, copy=False)
+        weights = self.network.weights(0, 1).reshape(GRID * GRID, codes.shape[1], -1)
+        drives = np.empty((len(passes), weights.shape[2]), np.float32)
+        chosen = np.empty(drives.shape, np.int32)
+        first = 0
+        for one, drive, shift in zip(passes, drives, chosen, strict=True):
+            rows, columns, _ = one.level.descriptors.shape
+            cells = indptr[first : first + rows * columns + 1]
+            best_drive(cells, atoms, codes.data, columns, one.shifts, one.favour, weights, drive, shift)
+            first += rows * columns
+            if one.query.barred is not None:
+                drive[one.query.barred] = np.median(drive)
+        return drives, chosen
+
+    def _settle(self, passes: list[_Pass], drives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Layer 2's drives as standard scores, and each class's vote, after the upper layers have had their say."""
+        net, n_steps = self.network._wiring(), self.network._n_steps - 1
+        net.strengths[0] = 0  # each unit looks at its own shift of layer 1, so there is no one input to complete
+        expectations = np.zeros((len(passes), self.network.code_size), np.float32)
+        for row, one in enumerate(passes):
+            if one.query.expected is not None:
+                expectations[row] = self.network.codes_[one.query.expected]
+        channels = [Channel(1, drives, to_drive=1.0), Channel(len(net.top_r) - 1, expectations, to_state=1.0)]
+        settled, _ = dynamics.run(net, channels, n_steps, from_layer=1, last_steps=1)
+        spread, mean = net.gain[1]
+        return (settled[0][:, 0] - mean) / spread, self.network._read_classes(settled[-1][:, 0])
+
+    def _top_down(self, one: _Pass, ranks: np.ndarray, chosen: np.ndarray, votes: np.ndarray) -> Hypotheses:
+        classes, expected = self.views.classes, one.query.expected
+        allowed = np.ones(len(classes), bool) if expected is None else classes == expected
+        if one.query.barred is not None:
+            allowed[one.query.barred] = False
+        units = np.flatnonzero(allowed)
+        # A few classes must not crowd the others out, unless there are few.
+        n_classes = len(votes) if expected is None else 1
+        units = units[_best(ranks[units], classes[units], SHORTLIST, max(12, SHORTLIST // n_classes))]
+        poses = np.zeros((len(units), 4))
+        poses[:, :2] = one.centres[chosen[units]]
+        field = one.level.field()
+        promise = climb(self.templates.points, units, N_POINTS // 2, field, poses, _COARSE_STEPS)
+        promise *= np.maximum(ranks[units], 0.5)
+        if not one.query.wide:
+            promise *= np.exp(self._placement(one, poses))
+        kept = _best(promise, classes[units], CHECKED, max(3, CHECKED // n_classes))
+        units, poses = units[kept], poses[kept]
+        agreements = climb(self.templates.points, units, N_POINTS, field, poses, _FINE_STEPS)
+        measures, areas = self.templates.check(one.level.seen, units, poses)[1], self.templates.areas[units]
+        return Hypotheses(
+            units,
+            classes[units],
+            np.full(len(units), one.number),
+            poses,
+            measures,
+            class_cues(measures, poses, areas, ranks[units], votes[classes[units]]),
+            known_signs(measures, areas, agreements, len(one.shifts)),
+            self._placement(one, poses),
+        )
+
+    def _placement(self, one: _Pass, poses: np.ndarray) -> np.ndarray:
+        """The log prior of each position: nearly flat where the training objects were, and low but level far away."""
+        height, width = one.level.shape
+        off_centre = np.hypot(poses[:, 0] - (height - 1) / 2, poses[:, 1] - (width - 1) / 2)
+        beyond = np.maximum(off_centre - self.wander, 0)
+        return -np.minimum(0.02 * beyond + 0.012 * np.maximum(beyond - 10, 0) ** 2, 0.9)

@@ -1,0 +1,125 @@
+"""Training the dictionary and the network from views."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from sparsight import progress
+from sparsight.checkpoint import Checkpoint
+from sparsight.coding import SparseDictionary
+from sparsight.network import DynamicNetwork, training
+from sparsight.network.kernels import BELOW
+from sparsight.objects import scenes
+from sparsight.objects.edges import CHANNELS, GRID, describe
+from sparsight.objects.pictures import as_floats
+from sparsight.objects.sight import encode
+from sparsight.objects.views import Views, edges_of, greys_of
+from sparsight.runner import Runner
+
+N_ATOMS = 16
+_VARIANTS = 4  # jostled copies of a view that its unit is tuned to
+_CLUTTER_SCENES = 400
+_RIDGE = 0.3
+_N_STEPS = 6
+
+
+def _describe(grey: np.ndarray) -> np.ndarray:
+    return describe(edges_of(grey))
+
+
+def practice_scene(views: Views, row: int, kind: int, shift: float, rng: np.random.Generator) -> np.ndarray:
+    """A view, a little moved, in one of four kinds of scene: clean, half hidden, in clutter, or both."""
+    image, mask = scenes.jostle(views.pixels[row], views.masks[row], rng, shift, scale=0.1, tilt=0.06)
+    hidden = scenes.half_plane(mask.shape, rng) if kind % 2 else np.zeros_like(mask)
+    if kind < 2:
+        return scenes.overlay(image, np.float32(0), hidden)
+    others = np.flatnonzero(views.classes != views.classes[row])
+    others = rng.choice(others if len(others) else len(views.classes), 5)
+    return scenes.overlay(scenes.clutter(views.pixels[others], views.masks[others], rng), image, mask & ~hidden)
+
+
+def _looks(views: Views, row: int, seed: int) -> np.ndarray:
+    """A view's descriptors on black, then those of jostled copies, on black and on other backgrounds."""
+    rng = np.random.default_rng([seed, 10, row])
+    alone = as_floats(views.pixels[row]) * views.masks[row]
+    looks = [_describe(alone)]
+    for variant in range(_VARIANTS):
+        image, mask = scenes.jostle(alone, views.masks[row], rng, shift=2, scale=0.1, tilt=0.1)
+        looks.append(_describe(np.where(mask, image, np.float32(rng.random())) if variant % 2 else image))
+    return np.array(looks)
+
+
+def _clutter_moments(views: Views, seed: int) -> np.ndarray:
+    """The second moments of a frame's descriptors in clutter, taken to depend only on the offset between two cells."""
+    rng = np.random.default_rng([seed, 11])
+    groups = rng.integers(len(views.classes), size=(_CLUTTER_SCENES, 5))
+    grids = [_describe(scenes.clutter(views.pixels[rows], views.masks[rows], rng, nearest=0)) for rows in groups]
+    spectra = np.fft.rfft2(grids, (2 * GRID, 2 * GRID), axes=(1, 2))
+    by_offset = np.fft.irfft2(np.einsum("nyxa,nyxb->yxab", spectra, spectra.conj()), axes=(0, 1))
+    rows, columns = np.divmod(np.arange(GRID * GRID), GRID)
+    moments = by_offset[rows[:, None] - rows, columns[:, None] - columns].transpose(0, 2, 1, 3)
+    return moments.reshape(GRID * GRID * CHANNELS, -1) / (len(grids) * GRID * GRID)
+
+
+def _matched_filters(looks: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Each look whitened against clutter, and scaled so that chance matches are of one size for all."""
+    ridge = _RIDGE * moments.diagonal().mean() + 1e-6
+    filters = linalg.solve(moments + ridge * np.eye(len(moments), dtype=moments.dtype), looks.T, assume_a="pos").T
+    return filters / np.sqrt(np.maximum((filters * looks).sum(axis=1, keepdims=True), 1e-9))
+
+
+def first_layer(dictionary: Any, descriptors: Any) -> Any:
+    """Layer 1's states for frames' descriptors: a CSR row each, with the atoms of one cell after another."""
+    codes = encode(dictionary, descriptors)
+    cells = np.repeat(np.arange(codes.shape[0]) % (GRID * GRID), np.diff(codes.indptr))
+    parts = np.minimum(codes.data, 1), cells * codes.shape[1] + codes.indices, codes.indptr[:: GRID * GRID]
+    return sparse.csr_array(parts, shape=(len(descriptors), GRID * GRID * codes.shape[1]))
+
+
+def train(
+    views: Views, network: DynamicNetwork, method: str, seed: int, checkpoint: Checkpoint, runner: Runner
+) -> SparseDictionary:
+    """Learn a dictionary, give `network` a layer-2 unit for each view, and train its links on practice scenes."""
+    views = views._replace(pixels=greys_of(views.pixels))
+    n_units = len(views.classes)
+    with progress.task("Tuning a unit to each view", n_units) as advance:
+        looks = []
+        for look in runner.map(lambda row: _looks(views, row, seed), range(n_units)):
+            looks.append(look)
+            advance(1)
+    clean, usual = np.array([look[0] for look in looks]), np.array([look.mean(axis=0) for look in looks])
+
+    cells = np.concatenate([look[::2] for look in looks[:: 1 + n_units // 100]]).reshape(-1, CHANNELS)
+    cells = cells[np.linalg.norm(cells, axis=1) > 0.05]
+    if len(cells) < N_ATOMS:
+        raise ValueError("The training pictures are blank: they have no edges to learn from.")
+    dictionary = SparseDictionary(N_ATOMS, n_nonzero=2, positive=True, method=method, random_state=seed, n_jobs=1)
+    dictionary.fit(cells[:: 1 + len(cells) // 10_000])
+
+    targets = first_layer(dictionary, clean)
+    n_patterns = network.n_patterns or int(np.clip(8 * n_units, 2000, 8000))
+    network.set_params(hidden_sizes=(n_units, 256), n_steps=_N_STEPS, input_schedule=(1,) * (_N_STEPS - 1))
+    network.n_features_in_, network.input_scale_ = targets.shape[1], 1.0
+    training.start(network, targets, views.classes, seed)
+    filters = _matched_filters(usual.reshape(n_units, -1), _clutter_moments(views, seed))
+    by_atom = dictionary.components_ @ filters.T.reshape(GRID * GRID, CHANNELS, n_units)
+    network.weights(0, 1)[:] = by_atom.reshape(-1, n_units)
+
+    def lesson(epoch: int) -> training.Lesson:
+        rng = np.random.default_rng([seed, 12, epoch])
+        # Classes are drawn evenly, however many pictures each has.
+        rows = rng.choice(n_units, training.EPOCH, p=chances)
+        shown = [_describe(practice_scene(views, row, kind % 4, 2, rng)) for kind, row in enumerate(rows)]
+        return training.Lesson(first_layer(dictionary, shown), targets[rows], views.classes[rows])
+
+    counts = np.bincount(views.classes)
+    chances = 1 / counts[views.classes] / len(counts)
+    rule = training.learning_rule(network)
+    rule.rates[1, BELOW] = RATE[0]
+    rule.rates[:] *= RATE[1]
+    training.train(network, lesson, n_patterns, seed, checkpoint, rule)
+    return dictionary
+
+
+RATE = [0.0, 1]
