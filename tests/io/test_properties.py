@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sparsight import io
-from sparsight.io.delimited import read_delimited
+from sparsight.io.delimited import split_any, split_simple
 from tests.io.helpers import check, model_of
 from tests.io.test_formats import FRAME, SAVERS
 
@@ -113,19 +113,26 @@ def test_any_yes_no_table_is_read_rightly(read, cells, spelling, separator, titl
 @settings(max_examples=100)
 @given(
     st.lists(
-        st.lists(
-            st.sampled_from([*"0101010101é,", "", "a,b", 'c"d', "e\nf", "1,0,1,0,1,0,1,0,1\ng"]),
-            min_size=2,
-            max_size=30,
-        ),
-        min_size=1,
-        max_size=5,
-    )
+        st.lists(st.sampled_from([*"01010101é", "", "no", "a,b", 'c"d', "e\nf"]), min_size=2, max_size=4), max_size=4
+    ),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
-def test_splitting_agrees_with_the_csv_module(rows):
-    csv.writer(file := StringIO()).writerows(rows)
-    cells = read_delimited(file.getvalue().encode(), "table.csv", ",")
-    assert [cells.texts(cells.row(row)) for row in range(len(cells.lengths))] == rows
+def test_both_ways_of_splitting_give_back_what_was_written(rows, quoting):
+    csv.writer(file := StringIO(), quoting=quoting).writerows(rows)
+    is_simple = not any(mark in cell for row in rows for cell in row for mark in ',"\n')
+    quick = split_simple(file.getvalue(), ",")
+    assert (quick is not None) == is_simple
+    for cells in filter(None, [quick, split_any(file.getvalue(), ",")]):
+        assert [cells.texts(cells.row(row)) for row in np.flatnonzero(cells.lengths)] == rows
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("split", [split_any, split_simple])
+def test_lines_keep_their_numbers_across_blocks(monkeypatch, split, end):
+    monkeypatch.setattr("sparsight.io.delimited._BLOCK_SIZE", 4)
+    cells = split(end.join(["1  22 ", "", " 333\t4", "5"]), " ")
+    found = {cells.lines[row]: cells.texts(cells.row(row)) for row in np.flatnonzero(cells.filled)}
+    assert found == {1: ["1", "22"], 3: ["333", "4"], 4: ["5"]}
 
 
 @pytest.mark.parametrize("name", [*SAVERS, "table.xlsx", "table.parquet"])

@@ -6,7 +6,6 @@ decided once, and is applied to millions of cells by one look-up.
 
 import itertools
 import re
-import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -20,7 +19,8 @@ from sparsight.io.limits import check_cells
 
 # What is put around a cell to protect it from spreadsheets: '=x, ="007" and 'y'.
 _PROTECTED = re.compile(r"""'([=+\-@].*)|="(.*)"|'([^']*)'""", re.DOTALL)
-_NATIVE_UTF32 = "utf-32-le" if sys.byteorder == "little" else "utf-32-be"
+_INVISIBLE = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b\x1a"
+_WRAPPING = frozenset(_INVISIBLE + "'")
 
 
 @dataclass(frozen=True)
@@ -78,30 +78,33 @@ class CellCollector:
     """Gathers rows of text into `Cells`."""
 
     def __init__(self) -> None:
-        # An ASCII character's code is its own number, so that a run of one-character cells needs no look-ups.
-        ascii_words = {"": 0} | {chr(number): number for number in range(1, 128)}
-        self.code_of: dict[str, int] = defaultdict(itertools.count(128).__next__, ascii_words)
+        self.code_of: dict[str, int] = defaultdict(itertools.count(1).__next__, {"": 0})
         self.codes, self.starts, self.lines = array("i"), array("q", [0]), array("q")
 
-    def encode(self, cells: Iterable[str]) -> list[int]:
-        return list(map(self.code_of.__getitem__, cells))
+    def encode(self, cells: Iterable[str]) -> np.ndarray:
+        return np.fromiter(map(self.code_of.__getitem__, cells), np.int32)
 
-    def add(self, line: int, cells: Iterable[str], characters: str = "") -> None:
-        """Add a row: `cells`, and then a cell for each of the ASCII `characters`."""
-        self.codes.fromlist(self.encode(cells))
-        if characters:
-            self.codes.frombytes(characters.encode(_NATIVE_UTF32))
+    def add(self, line: int, cells: Iterable[str]) -> None:
+        self.codes.extend(map(self.code_of.__getitem__, cells))
         self.starts.append(len(self.codes))
         self.lines.append(line)
+
+    def add_rows(self, words: list[str], cells: np.ndarray, ends: np.ndarray) -> None:
+        """Add the rows of the next lines: `cells` are places in `words`, and the rows end at `ends` among them."""
+        self.starts.frombytes((ends.astype(np.int64) + len(self.codes)).tobytes())
+        self.lines.extend(range(len(self.lines) + 1, len(self.lines) + 1 + len(ends)))
+        self.codes.frombytes(self.encode(words)[cells].tobytes())
 
     def tidied(self, codes: np.ndarray) -> tuple[list[str], np.ndarray]:
         """The words without what surrounds them, and the codes with one number for words that are then equal."""
         words = list(self.code_of)
+        doubtful = [code for code, word in enumerate(words) if not (word[-1:].isalnum() and word[0] not in _WRAPPING)]
+        changes = {code: tidy for code in doubtful if (tidy := _tidy(words[code])) != words[code]}
+        if not changes:
+            return words, codes
         renumbered = np.arange(len(words), dtype=np.int32)
-        for code, word in enumerate(words[:]):
-            if word and not (word[0].isalnum() and word[-1].isalnum()) and (tidy := _tidy(word)) != word:
-                renumbered[code] = self.code_of.setdefault(tidy, code)
-                words[code] = tidy
+        for code, tidy in changes.items():
+            words[code], renumbered[code] = tidy, self.code_of.setdefault(tidy, code)
         return words, renumbered[codes]
 
     def finish(self, place: str, separator: str | None = None) -> Cells:
@@ -110,6 +113,6 @@ class CellCollector:
 
 
 def _tidy(word: str) -> str:
-    word = word.strip().strip("\ufeff\u200b\x1a").strip()
+    word = word.strip(_INVISIBLE)
     protected = _PROTECTED.fullmatch(word)
     return protected[protected.lastindex or 0] if protected else word

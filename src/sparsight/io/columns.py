@@ -153,7 +153,10 @@ def _explain(grid: Grid, names: list[str], wrong: list[int], any_number: bool, r
     word = brief(grid.cells.words[grid.codes[row, column]])
     name = names[column] if names[column] == numbered(column) else f"column '{brief(names[column])}'"
     found = f"{name} holds '{word}' in {grid.cells.place} {grid.lines[row]}"
-    flags = [str(at + 1) if names[at] == numbered(at) else brief(names[at]) for at in wrong]
+    flags = [
+        names[at] if names[at] == brief(names[at]) != numbered(at) and "," not in names[at] else str(at + 1)
+        for at in wrong
+    ]
     listed = shlex.quote(",".join(flags)) if len(wrong) <= 4 else "COLUMNS"
     others = f" Nor is {some_of([names[at] for at in wrong[1:]])}." if len(wrong) > 1 else ""
     if real:

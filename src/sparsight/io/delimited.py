@@ -4,7 +4,8 @@ import codecs
 import csv
 import re
 from collections.abc import Iterator
-from io import StringIO
+from itertools import chain
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -15,8 +16,9 @@ from sparsight.io.meanings import is_value
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
 _SEPARATORS = "\t;|,"  # on a tie the rarer in ordinary text wins
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-_LINE = re.compile(r"[^\r\n]*(?:\r*\n|\r|\Z)")
-_SHORTEST_RUN = 8
+_LINE_END = re.compile(r"\r{0,2}\n|\r")
+_BLOCK_SIZE = 1 << 23
+_WORTH_IMPORTING_ARROW = 3 << 20
 
 
 def read_delimited(
@@ -38,7 +40,8 @@ def read_delimited(
         raise ValueError("--separator must be one character, or 'tab' or 'space'.")
     n_lines = max(text.count("\n"), text.count("\r"), 1)
     limits.check_cells(n_lines, text.count(separator) // n_lines + 1)
-    return _split(text, separator)
+    is_large = len(text) >= _WORTH_IMPORTING_ARROW
+    return (split_simple(text, separator) if is_large else None) or split_any(text, separator)
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
@@ -76,53 +79,63 @@ def _find_separator(text: str, spaces_may_separate: bool) -> str:
     return best
 
 
-def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+def _reader(lines: Iterator[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _split(text: str, separator: str) -> Cells:
+def split_any(text: str, separator: str) -> Cells:
     collector = CellCollector()
-    line_number, row_start, run, at_end = 0, 1, "", False
-
-    def lines() -> Iterator[str]:
-        nonlocal line_number, run, at_end
-        for line_number, line in enumerate(_lines_of(text), 1):
-            if separator == " ":
-                line = line.replace("\t", " ").strip(" ")
-            if line_number == row_start:  # otherwise this line continues a quoted cell
-                line, run = ("", "") if line.startswith("```") else _cut_run(line, separator)  # a Markdown fence
-            yield line + "\n"
-        at_end = True
-
+    lines = (line for block in _blocks(text) for line in block.split("\n"))
+    lines = ("" if line.startswith("```") else line for line in lines)  # a Markdown fence, pasted with the table
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip(" ") for line in lines)
+    reader = _reader(chain((line + "\n" for line in lines), ["\n"]), separator)
+    row: list[str] = []
+    line_number = 1
     try:
-        for row in _reader(lines(), separator):
-            if at_end:
-                raise csv.Error("a quote is never closed")
-            collector.add(row_start, row, run)
-            row_start = line_number + 1
+        for row in reader:
+            collector.add(line_number, row)
+            row_start, line_number = line_number, reader.line_num + 1
+        if row:  # the empty line that was added at the end has become part of a cell
+            line_number = row_start
+            raise csv.Error("a quote is never closed")
     except csv.Error as error:
         raise ValueError(
-            f"line {row_start} is not valid CSV ({error}). Check its quotes, or give --separator."
+            f"line {line_number} is not valid CSV ({error}). Check its quotes, or give --separator."
         ) from None
     return collector.finish("line", separator)
 
 
-def _lines_of(text: str) -> Iterator[str]:
-    """Lines with any ending, a megabyte at a time. `str.splitlines` would also split at characters inside cells."""
+def split_simple(text: str, separator: str) -> Cells | None:
+    """As `split_any` and several times faster, but None if a quoted cell holds a separator, a quote or a line end."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    collector = CellCollector()
+    for block in _blocks(text):
+        lines = compute.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
+        if separator == " ":
+            rows = compute.ascii_split_whitespace(compute.ascii_trim_whitespace(lines))
+        else:
+            rows = compute.split_pattern(lines, separator)
+        cells = rows.flatten().dictionary_encode()
+        words = cells.dictionary
+        if '"' in block:
+            if not compute.all(compute.match_substring_regex(words, '^(?:[^"]*| *"[^"]*")$')).as_py():
+                return None
+            words = compute.replace_substring(words, '"', "")
+        collector.add_rows(words.to_pylist(), cells.indices.to_numpy(), rows.offsets.to_numpy()[1:])
+    return collector.finish("line", separator)
+
+
+def _blocks(text: str) -> Iterator[str]:
+    """Whole lines, joined by \\n whatever they ended in. `str.splitlines` would also split at characters in cells."""
     start = 0
     while start < len(text):
-        stop = _LINE.match(text, min(start + (1 << 20), len(text))).end()  # type: ignore[union-attr]
-        yield from (line.rstrip("\n") for line in StringIO(text[start:stop].replace("\r\r\n", "\n"), newline=None))
+        line_end = _LINE_END.search(text, start + _BLOCK_SIZE)
+        stop = line_end.end() if line_end else len(text)
+        block = text[start:stop]
+        if "\r" in block:
+            block = block.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        yield block.removesuffix("\n")
         start = stop
-
-
-def _cut_run(line: str, separator: str) -> tuple[str, str]:
-    """Take the one-character cells off the end of a line. Most yes/no data is such a run, and it needs no parsing."""
-    if len(line) <= 2 * _SHORTEST_RUN or line[-2] != separator:
-        return line, ""
-    gaps = line[-2:0:-2]
-    cut = len(line) - 2 * (len(gaps) - len(gaps.lstrip(separator)))
-    head, run = line[:cut], line[cut + 1 :: 2]
-    if len(run) < _SHORTEST_RUN or not run.isascii() or separator in run or '"' in run or head.count('"') % 2:
-        return line, ""
-    return head, run

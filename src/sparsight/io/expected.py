@@ -74,7 +74,8 @@ class Expected:
         """The names under which the model knows a file's columns: the header, or else names by position."""
         if self.features is None:
             return header
-        if header is not None and (self.had_header or self.known_names & set(map(name_key, header))):
+        known = self.known_names | set(map(name_key, self.features))
+        if header is not None and (self.had_header or known & set(map(name_key, header))):
             return header
         for names in (self.columns, self.sources, self.features):
             if len(names) == width:

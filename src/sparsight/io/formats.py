@@ -74,8 +74,8 @@ def holds_images(path: PathLike) -> bool:
             return True
     except NotAnImageError:
         return False
-    except ValueError:  # a damaged image, or text that starts like one, as the heading "P1 P2" does
-        return not path.suffix
+    except ValueError:  # too large or damaged, which its reader will say
+        return True
 
 
 def _decompress(stream: Any) -> bytes:

@@ -89,8 +89,10 @@ def open_image(path: PathLike, page: int = 0) -> Iterator[Image.Image]:
     too_large = f"it has more than the limit of {MAX_PIXELS:,} pixels. Scale it down first"
     with Path(path).open("rb") as file:
         is_heic = file.peek(12)[4:11] in (b"ftyphei", b"ftypmif", b"ftyphev")
+        complaint: type[ValueError] = NotAnImageError  # text may start like an image: "BMW", "P1"
         try:
             with Image.open(file, formats=_known_formats(is_heic)) as image:
+                complaint = ValueError
                 if page:
                     image.seek(page)
                 if image.width * image.height > MAX_PIXELS:
@@ -105,7 +107,7 @@ def open_image(path: PathLike, page: int = 0) -> Iterator[Image.Image]:
         except Image.DecompressionBombError as error:
             raise ValueError(f"Cannot read the image {path}: {too_large}.") from error
         except _DAMAGE as error:
-            raise ValueError(f"Cannot read the image {path}: {error}.") from error
+            raise complaint(f"Cannot read the image {path}: {error}.") from error
 
 
 @cache

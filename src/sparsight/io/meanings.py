@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from array import array
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,9 +44,10 @@ class Meanings:
 
     @classmethod
     def of(cls, words: list[str], options: TableOptions) -> Self:
-        numbers = np.fromiter(map(_number, words), float, len(words))
+        numbers = _plain_numbers(words)
         not_numbers = np.flatnonzero(np.isnan(numbers)).tolist()
-        numbers[not_numbers] = _local_numbers([words[code] for code in not_numbers])
+        local = [code for code in not_numbers if "," in words[code] or "." in words[code] or "−" in words[code]]
+        numbers[local] = _local_numbers([words[code] for code in local])
         kinds = np.where(np.isnan(numbers), TEXT | OTHER, NUMBER | OTHER).astype(np.uint16)
         # Whoever says that 2 means yes has not said what 1 and 0 mean.
         if not _numbers_in(options.yes):
@@ -57,7 +59,9 @@ class Meanings:
             known |= {name_key(word): kind for word in given}
             kinds[np.isin(numbers, _numbers_in(given))] = kind if kind == UNKNOWN else kind | NUMBER
         for code in not_numbers:
-            kinds[code] = known.get(name_key(words[code]), kinds[code])
+            word = words[code]
+            if kind := known.get(word.lower() if word.isascii() and word.isalnum() else name_key(word), 0):
+                kinds[code] = kind
         return cls(kinds, np.where(kinds & NUMBER, numbers, np.nan))
 
 
@@ -86,6 +90,20 @@ def tidy_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
+def _plain_numbers(words: list[str]) -> np.ndarray:
+    """What `float` makes of each word. Measurements have millions of different words, so the loop is left to `map`."""
+    found, unread = array("d"), iter(words)
+    while len(found) < len(words):
+        try:
+            found.extend(map(float, unread))
+        except ValueError:
+            found.append(math.nan)
+    is_plain = np.isfinite(found)
+    if "_" in "".join(words):  # Python reads 1_0 as ten
+        is_plain &= ["_" not in word for word in words]
+    return np.where(is_plain, found, np.nan)
+
+
 def _number(word: str) -> float:
     try:
         number = float(word.replace("−", "-"))
@@ -99,11 +117,12 @@ def _local_numbers(words: list[str]) -> list[float]:
     fitting = {mark: [bool(pattern.fullmatch(word)) for word in words] for mark, pattern in _WITH_DECIMAL.items()}
     proven = {"," if comma else "." for comma, point in zip(fitting[","], fitting["."], strict=True) if comma != point}
     if len(proven) != 1:
-        return [math.nan] * len(words)
+        return list(map(_number, words))
     mark = proven.pop()
     plain = str.maketrans(dict.fromkeys(".,' \u00a0\u202f", "") | {mark: "."})
     return [
-        _number(word.translate(plain)) if fits else math.nan for word, fits in zip(words, fitting[mark], strict=True)
+        _number(word.translate(plain)) if fits else _number(word)
+        for word, fits in zip(words, fitting[mark], strict=True)
     ]
 
 

@@ -68,7 +68,7 @@ def _is_heading_of_names(heading: str) -> bool:
 
 def _names_rows(grid: Grid, column: int, heading: str | None, real: bool) -> bool:
     codes, kinds = grid.codes[:, column], grid.kinds(column)
-    is_unique = len(np.unique(codes)) == len(codes) and not (kinds & BLANK).any()
+    is_unique = np.bincount(codes).max() == 1 and not (kinds & BLANK).any()
     numbers = grid.meanings.numbers[codes]
     is_whole = bool((numbers == np.round(numbers)).all())
     if heading is not None and is_id_heading(heading) and (column == 0 or heading):

@@ -60,7 +60,7 @@ def read_parquet(data: bytes) -> Cells:
             column = column.cast(column.type.value_type)
         encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
         words = ["" if name == "__index_level_0__" else name, *map(_text, encoded.dictionary.to_pylist())]
-        code_of = np.array(collector.encode(words))
+        code_of = collector.encode(words)
         codes[place, 0], codes[place, 1:] = code_of[0], code_of[1:][encoded.indices.to_numpy()]
     return Cells.of_matrix(*collector.tidied(codes.T), "row", has_header=True)
 
@@ -69,9 +69,9 @@ def array_as_cells(values: np.ndarray, names: list[str] | None) -> Cells:
     """For arrays that need the options of text tables, such as one-hot coding."""
     collector = CellCollector()
     distinct, places = np.unique(values, return_inverse=True)
-    codes = np.array(collector.encode(map(_text, distinct.tolist())), np.int32)[places].reshape(values.shape)
+    codes = collector.encode(map(_text, distinct.tolist()))[places].reshape(values.shape)
     if names is not None:
-        codes = np.vstack([np.array(collector.encode(names), np.int32), codes])
+        codes = np.vstack([collector.encode(names), codes])
     return Cells.of_matrix(*collector.tidied(codes), "row", has_header=names is not None)
 
 
