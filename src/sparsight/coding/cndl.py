@@ -79,7 +79,7 @@ class CndlTrainer:
         def improve(start: int) -> Codes:
             return self.coder.improve(signals[start : start + size], atoms, codes[start : start + size])
 
-        sums = sum_residuals(signals, stack(self.runner.map(improve, range(0, len(signals), size))), atoms.matrix)
+        sums = sum_residuals(signals, stack(self.runner.map(improve, range(0, len(signals), size))), atoms)
         moves = self.state.absorb(sums, maturity)
         if self.learning_rate is not None:
             along_itself = np.vdot(atoms.matrix, sums.pull) * atoms.matrix

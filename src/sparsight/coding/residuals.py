@@ -6,9 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsight.coding.atoms import Atoms
-from sparsight.coding.codes import Coder, Codes
+from sparsight.coding.codes import Coder, Codes, workspace
 from sparsight.coding.signals import as_block
 from sparsight.jit import kernel
+from sparsight.lanes import (
+    address,
+    advance,
+    aligned,
+    aligned_zeros,
+    filled,
+    lane_count,
+    load,
+    multiply_add,
+    store,
+    total,
+    where_greater,
+)
 
 
 class ResidualSums(NamedTuple):
@@ -34,20 +47,27 @@ class ResidualSums(NamedTuple):
         return curvature * self.n_observed / (self.n_signals * self.pull.shape[1])
 
 
-def sum_residuals(signals: np.ndarray, codes: Codes, matrix: np.ndarray, shrinkage: float = 0.0) -> ResidualSums:
-    """The sums for signals that are approximated by codes @ matrix.
+def sum_residuals(signals: np.ndarray, codes: Codes, atoms: Atoms, shrinkage: float = 0.0) -> ResidualSums:
+    """The sums for signals with these codes.
 
     Once the error is measured, each code is soft-thresholded at `shrinkage` times the RMS of its non-zeros.
     """
-    pull, per_atom = np.zeros(matrix.shape), np.zeros((3, len(matrix)))
-    error, n_observed = _accumulate(signals, *codes, matrix, shrinkage, np.empty(matrix.shape[1]), pull, per_atom)
-    return ResidualSums(pull, per_atom[0], per_atom[1], per_atom[2], error, n_observed, len(signals))
+    peak = max(np.fmax.reduce(signals, axis=None), -np.fmin.reduce(signals, axis=None))
+    scale = float(peak) if peak >= np.finfo(atoms.dtype).tiny else 1.0
+    pull, per_atom = aligned_zeros(atoms.rows.shape, atoms.dtype), np.zeros((3, atoms.n_atoms))
+    scratch = workspace(atoms.stride + 2 * atoms.n_atoms, atoms.dtype)
+    scratch[:] = 0
+    dictionary = atoms.rows, atoms.factors
+    error, n_observed = _accumulate(signals, *codes, *dictionary, shrinkage, 1 / scale, scratch, pull, per_atom)
+    pull = np.multiply(pull[:, : atoms.n_features], scale * scale, dtype=np.float64)
+    energy, shared_energy, uses = per_atom
+    return ResidualSums(pull, energy, shared_energy, uses, error * scale * scale, int(n_observed), len(signals))
 
 
 def code_and_sum(rows: np.ndarray, coder: Coder, atoms: Atoms, shrinkage: float = 0.0) -> ResidualSums:
     """The work of a learning step on one block."""
     signals = as_block(rows, atoms.dtype)
-    return sum_residuals(signals, coder.encode(signals, atoms), atoms.matrix, shrinkage)
+    return sum_residuals(signals, coder.encode(signals, atoms), atoms, shrinkage)
 
 
 def code_and_measure(rows: np.ndarray, coder: Coder, atoms: Atoms) -> tuple[float, int]:
@@ -67,40 +87,54 @@ def _accumulate(
     code_values: np.ndarray,
     code_atoms: np.ndarray,
     code_starts: np.ndarray,
-    matrix: np.ndarray,
+    rows: np.ndarray,
+    factors: np.ndarray,
     shrinkage: float,
-    residual: np.ndarray,
+    inverse_scale: float,
+    scratch: np.ndarray,
     pull: np.ndarray,
     per_atom: np.ndarray,
-) -> tuple[float, int]:
-    n_signals, n_features = signals.shape
-    squared_error, n_missing = 0.0, 0
-    for row in range(n_signals):
-        first, last = code_starts[row], code_starts[row + 1]
-        for f in range(n_features):
-            residual[f] = signals[row, f]
-        code_energy = 0.0
-        for at in range(first, last):
-            atom, value = code_atoms[at], np.float64(code_values[at])
-            code_energy += value * value
-            for f in range(n_features):
-                residual[f] -= value * matrix[atom, f]
-        for f in range(n_features):
-            missing = math.isnan(residual[f])
-            n_missing += missing
-            squared_error += 0.0 if missing else residual[f] * residual[f]
+) -> tuple[float, float]:
+    """Add to `pull` and `per_atom`, and return the squared error and the number of observed values.
 
-        threshold, code_sum = shrinkage * math.sqrt(code_energy / max(last - first, 1)), 0.0
-        for at in range(first, last):
-            atom, removed = code_atoms[at], min(max(code_values[at], -threshold), threshold)
-            code_sum += code_values[at] - removed
-            for f in range(n_features):
-                residual[f] += removed * matrix[atom, f]
-        for at in range(first, last):
-            atom, value = code_atoms[at], code_values[at] - min(max(code_values[at], -threshold), threshold)
-            per_atom[0, atom] += value * value
-            per_atom[1, atom] += value * code_sum
-            per_atom[2, atom] += 1
-            for f in range(n_features):
-                pull[atom, f] += 0.0 if math.isnan(residual[f]) else value * residual[f]
+    The pull and the error are for signals times `inverse_scale`, whose squares fit float32.
+    """
+    (n_signals, n_features), (n_atoms, stride) = signals.shape, rows.shape
+    atoms, pulls, sums, residual = address(rows), address(pull), address(per_atom), aligned(address(scratch))
+    full, shrunk, lanes = advance(residual, stride), advance(residual, stride + n_atoms), lane_count(atoms)
+    squared_error = n_missing = 0.0
+    for row in range(n_signals):
+        used, values = advance(address(code_atoms), code_starts[row]), advance(address(code_values), code_starts[row])
+        count, code_energy = code_starts[row + 1] - code_starts[row], 0.0
+        for at in range(count):
+            full[at] = values[at] / factors[used[at]]
+            code_energy += np.float64(full[at]) ** 2
+        threshold, code_sum = shrinkage * math.sqrt(code_energy / max(count, 1)), 0.0
+        for at in range(count):
+            shrunk[at] = full[at] - min(max(full[at], -threshold), threshold)
+            code_sum += shrunk[at]
+
+        signal = advance(address(signals), row * n_features)
+        for f in range(n_features):
+            residual[f] = signal[f]
+        errors = missing = filled(atoms, 0.0)
+        for j in range(0, stride, lanes):
+            x = error = left = load(residual, j)
+            for at in range(count):
+                atom = load(atoms, used[at] * stride + j)
+                error, left = multiply_add(-full[at], atom, error), multiply_add(-shrunk[at], atom, left)
+            error = where_greater(x, -np.inf, error * inverse_scale, 0.0)  # NaN is not greater than anything
+            errors, missing = multiply_add(error, error, errors), missing + where_greater(x, -np.inf, 0.0, 1.0)
+            store(residual, j, where_greater(x, -np.inf, left * inverse_scale, 0.0))
+        squared_error += total(errors)
+        n_missing += total(missing)
+
+        for at in range(count):
+            index, value = used[at], np.float64(shrunk[at])
+            sums[index] += value * value
+            sums[n_atoms + index] += value * code_sum
+            sums[2 * n_atoms + index] += 1
+            for j in range(0, stride, lanes):
+                place = index * stride + j
+                store(pulls, place, multiply_add(value * inverse_scale, load(residual, j), load(pulls, place)))
     return squared_error, signals.size - n_missing
