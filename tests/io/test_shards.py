@@ -5,7 +5,6 @@ import pytest
 from scipy import sparse
 
 from sparsight import io
-from sparsight.io import spans
 from sparsight.rows import is_streamed
 from tests.io.helpers import dense
 
@@ -33,22 +32,17 @@ def test_shards_index_like_the_whole_array(tmp_path, kind, rows):
     np.testing.assert_array_equal(dense(shards[rows]), ROWS[rows])
 
 
-def test_the_kernel_reads_what_plain_reads_do(tmp_path):
-    (tmp_path / "bytes").write_bytes(bytes(range(200)))
-    offsets, lengths = np.array([5, 8, 8, 100, 0]), np.array([3, 0, 4, 100, 1])
-    with (tmp_path / "bytes").open("rb", buffering=0) as file:
-        spans.read_one_by_one(file, offsets, lengths, expected := np.empty(108, np.uint8))
-        assert (
-            spans.read_spans(file, offsets, lengths).tolist()
-            == expected.tolist()
-            == [*range(5, 12), *range(100, 200), 0]
-        )
+def test_the_plain_reads_of_systems_without_pread_agree_with_the_kernel(tmp_path, monkeypatch):
+    shards, rows = io.Shards(save(tmp_path, kind="sparse")), [0, 1, 2, 59, 30, 3]
+    expected = shards[rows]
+    monkeypatch.delattr("os.pread", raising=False)
+    np.testing.assert_array_equal(dense(shards[rows]), dense(expected))
 
 
-def test_types_may_differ_between_shards(tmp_path):
-    np.save(tmp_path / "a.npy", np.array([[True, False]]))
-    np.save(tmp_path / "b.npy", np.array([[np.nan, 1]], ">f4"))
-    np.testing.assert_array_equal(io.Shards(tmp_path)[:], [[1, 0], [np.nan, 1]])
+def test_a_foreign_byte_order_is_converted(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([[np.nan, 1]], ">f4"))
+    assert io.Shards(tmp_path)[:].dtype == np.float32
+    np.testing.assert_array_equal(io.Shards(tmp_path)[:], [[np.nan, 1]])
 
 
 def test_streamed_images_are_thresholded_as_they_are_read(tmp_path):
@@ -87,7 +81,10 @@ def test_a_shard_that_shrinks_in_use_is_an_error_not_garbage(tmp_path):
     shards = io.Shards(save(tmp_path))
     (tmp_path / "part11.npy").write_bytes(b"")
     with pytest.raises(ValueError, match=r"part11\.npy was cut short"):
-        shards[[59]]
+        shards[[0, 59]]
+    (tmp_path / "part0.npy").unlink()
+    with pytest.raises(ValueError, match=r"part0\.npy was cut short or removed"):
+        shards[[0]]
 
 
 @pytest.mark.parametrize(("indices", "indptr"), [([9], [0, 1]), ([-1], [0, 1]), ([0], [0, 2]), ([0], [1, 0])])

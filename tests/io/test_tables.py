@@ -119,7 +119,7 @@ def test_headers_and_ids_are_told_from_data(read, content, values, columns, rows
         ('id,a\n"ann,1\nbob,0\n', "line 2 is not valid CSV"),
         ('[{"a": 1}]', "JSON"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut short"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old or password-protected Excel"),
     ],
 )

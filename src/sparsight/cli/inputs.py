@@ -53,10 +53,10 @@ def read_for_model(path: Path, model: Any, options: TableOptions = PLAIN) -> "Ta
     return table
 
 
-def read_signal_rows(path: Path, options: TableOptions = PLAIN) -> "Table":
-    """Real-valued signals, one in each row. `io.holds_images(path)` tells whether `read_pictures` is meant instead."""
+def read_signal_rows(path: Path, options: TableOptions = PLAIN, model: Any = None) -> "Table":
+    """Real-valued signals, one in each row; with `model`, read as its training signals were and in its column order."""
     with task(f"Reading {path.name}"):
-        table = io.read_signals(path, options)
+        table = io.read_signals(path, options, like=model)
     say(f"{path}: {table.describe()}")
     return table
 

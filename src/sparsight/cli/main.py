@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -25,6 +26,7 @@ _COMMANDS = {
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _SECONDS_TO_UNWIND = 0.6
+_said_interrupted = threading.Event()
 _REMEDIES = {
     errno.ENOENT: "Check the path.",
     errno.EACCES: "Check its permissions, or choose another path.",
@@ -48,7 +50,8 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
 )
 for _position, (_name, (_attribute, _summary)) in enumerate(_COMMANDS.items()):
-    app.command(f"sparsight.cli.{_name}:{_attribute}", name=_name, help=_summary, sort_key=_position)
+    if find_spec(_module := f"sparsight.cli.{_name}"):
+        app.command(f"{_module}:{_attribute}", name=_name, help=_summary, sort_key=_position)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -65,6 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say(f"Error: {error} See '{command} --help'.")
         return 2
     except KeyboardInterrupt:
+        _said_interrupted.set()
         say("Interrupted.")
         return _INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -113,4 +117,6 @@ def _stop_soon(*_: object) -> None:
 def _leave_now() -> None:
     if os.isatty(2):
         os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
+    if not _said_interrupted.is_set():
+        os.write(2, b"Interrupted.\n")
     os._exit(_INTERRUPTED)

@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from sparsight import io
+
 
 def say(message: str) -> None:
     """One line on standard error, which keeps standard output for results."""
@@ -22,6 +24,8 @@ def check_output(output: Path | None, *inputs: Path) -> None:
     if output.exists() and not output.is_file():  # a pipe or a device
         return
     check_not_inputs([output], inputs)
+    if output.suffix.lower() in (".npy", ".npz"):
+        _check_not_among_shards(output, inputs)
     if output.exists() and not os.access(output, os.W_OK):
         raise ValueError(f"{output} is read-only. Choose another name, or make it writable.")
     folder = output.resolve().parent
@@ -49,6 +53,12 @@ def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         for path in data_files(source) if source.is_dir() else [source]:
             if path.exists() and (output := existing.get(_identity(path))):
                 raise ValueError(f"{output} is also an input, and would be overwritten. Choose another output.")
+
+
+def _check_not_among_shards(output: Path, inputs: Iterable[Path]) -> None:
+    for folder in inputs:
+        if folder.is_dir() and output.resolve().is_relative_to(folder.resolve()) and not io.holds_images(folder):
+            raise ValueError(f"In {folder}, {output.name} would be taken for a shard. Write it somewhere else.")
 
 
 def _identity(path: Path) -> tuple[int, int]:

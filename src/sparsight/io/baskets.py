@@ -70,7 +70,7 @@ def read_pairs(cells: Cells, meanings: Meanings, options: TableOptions, expected
             is_reversed = item_column == 0 or (
                 _ITEM_HEADING.fullmatch(names[0]) and not _ITEM_HEADING.fullmatch(names[1])
             )
-            id_column = 1 if is_reversed and grid.header is not None or item_column == 0 else 0
+            id_column = 1 if (is_reversed and grid.header is not None) or item_column == 0 else 0
         item_column = 1 - id_column if item_column is None else item_column
     if id_column is None or item_column is None or id_column == item_column:
         raise ValueError(f"pairs need two columns, and it has {some_of(names, 8)}. Name them with --id and --item.")

@@ -45,10 +45,11 @@ def read_table(path: PathLike, options: TableOptions = PLAIN, *, like: Any = Non
         return _read(Path(path), replace(options, **more_options), expected, real=False)
 
 
-def read_signals(path: PathLike, options: TableOptions = PLAIN, **more_options: Any) -> Table:
+def read_signals(path: PathLike, options: TableOptions = PLAIN, *, like: Any = None, **more_options: Any) -> Table:
     """Read real-valued rows (NaN = missing) from the same formats as `read_table`, apart from baskets and pairs."""
+    expected = None if like is None else Expected.by(like)
     with naming_errors(path):
-        return _read(Path(path), replace(options, **more_options), None, real=True)
+        return _read(Path(path), replace(options, **more_options), expected, real=True)
 
 
 @contextmanager

@@ -1,52 +1,74 @@
-"""Scattered pieces of a file, read without mapping it.
+"""Scattered pieces of files, read without mapping them.
 
 Pages of a memory map count as the process's memory once touched, and each touch maps its neighbours too. Plain reads
-leave them to the system's cache, and a kernel makes thousands of them without holding the GIL.
+leave them to the system's cache, and a kernel makes thousands of them, from any number of files, without the GIL.
 """
 
 import os
-from typing import IO
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numba import types
 
 from sparsight.jit import kernel
 
+_open = types.ExternalFunction("open", types.intc(types.uintp, types.intc))
 _pread = types.ExternalFunction("pread", types.intp(types.intc, types.uintp, types.uintp, types.int64))
+_close = types.ExternalFunction("close", types.intc(types.intc))
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_CLOEXEC", 0)
 
 
-def read_spans(file: IO[bytes], offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The bytes at each offset, end to end."""
-    data = np.empty(int(lengths.sum()), np.uint8)
-    if hasattr(os, "pread"):
-        n_read = _read_in_kernel(file.fileno(), offsets, lengths, data.ctypes.data)
-    else:  # Windows
-        n_read = read_one_by_one(file, offsets, lengths, data)
-    if n_read != len(data):
-        raise ValueError(f"{file.name} was cut short or became unreadable while it was in use. Save it again.")
-    return data
+class Files:
+    """Files that are open only while they are being read, so that there may be any number, on any worker."""
 
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths = [path.resolve() for path in paths]
+        self._c_strings = np.array([os.fsencode(path) + b"\0" for path in self.paths])
 
-def read_one_by_one(file: IO[bytes], offsets: np.ndarray, lengths: np.ndarray, data: np.ndarray) -> int:
-    n_read = 0
-    for offset, length in zip(offsets.tolist(), lengths.tolist(), strict=True):
-        file.seek(offset)
-        n_read += file.readinto(data[n_read : n_read + length])  # type: ignore[attr-defined]
-    return n_read
+    def read(self, files: np.ndarray, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The bytes of each span, end to end. Span n is `lengths[n]` bytes from `offsets[n]` in file `files[n]`."""
+        data = np.empty(int(lengths.sum()), np.uint8)
+        if hasattr(os, "pread"):
+            names = self._c_strings.ctypes.data + files * self._c_strings.itemsize
+            failed = _read_in_kernel(names, offsets, lengths, data.ctypes.data)
+        else:  # Windows
+            failed = self._read_one_by_one(files, offsets, lengths, data)
+        if failed >= 0:
+            raise ValueError(f"{self.paths[files[failed]]} was cut short or removed while it was in use. Restore it.")
+        return data
+
+    def _read_one_by_one(self, files: np.ndarray, offsets: np.ndarray, lengths: np.ndarray, data: np.ndarray) -> int:
+        ends = np.cumsum(lengths)
+        for number in np.unique(files):
+            with self.paths[number].open("rb") as file:
+                for span in np.flatnonzero(files == number).tolist():
+                    file.seek(offsets[span])
+                    if file.readinto(data[ends[span] - lengths[span] : ends[span]].data) < lengths[span]:
+                        return span
+        return -1
 
 
 @kernel
-def _read_in_kernel(descriptor: int, offsets: np.ndarray, lengths: np.ndarray, address: int) -> int:
-    n_read, span = 0, 0
-    while span < offsets.shape[0]:
-        start, stop = offsets[span], offsets[span]
-        while span < offsets.shape[0] and offsets[span] == stop:  # spans that touch are one read
-            stop += lengths[span]
-            span += 1
-        while start < stop:
-            got = _pread(descriptor, address + n_read, stop - start, start)
-            if got <= 0:
-                return n_read
-            start += got
-            n_read += got
-    return n_read
+def _read_in_kernel(names: np.ndarray, offsets: np.ndarray, lengths: np.ndarray, address: int) -> int:
+    """Read the spans to `address`, given the address of each one's file name. Returns a span that failed, or −1."""
+    span, n_spans = 0, names.shape[0]
+    while span < n_spans:
+        first = span
+        descriptor = _open(names[first], _READ_ONLY)
+        if descriptor < 0:
+            return first
+        while span < n_spans and names[span] == names[first]:
+            start = stop = offsets[span]
+            while span < n_spans and names[span] == names[first] and offsets[span] == stop:  # touching spans are one
+                stop += lengths[span]
+                span += 1
+            while start < stop:
+                n_read = _pread(descriptor, address, stop - start, start)
+                if n_read <= 0:
+                    _close(descriptor)
+                    return first
+                start += n_read
+                address += n_read
+        _close(descriptor)
+    return -1

@@ -1,0 +1,22 @@
+# Each target sets up its own virtual environment the first time, and again when pyproject.toml changes.
+PYTHON ?= python3
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	.venv/bin/sparsight demo
+
+test: .venv-dev/installed
+	.venv-dev/bin/pytest -n 2
+
+lint: .venv-dev/installed
+	.venv-dev/bin/ruff check .
+	.venv-dev/bin/ruff format --check .
+	.venv-dev/bin/mypy
+
+.venv-dev/installed: EXTRAS = [dev]
+.venv/installed .venv-dev/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("sparsight needs Python 3.11 or newer: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS)'
+	@touch $@
