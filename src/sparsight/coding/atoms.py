@@ -18,9 +18,13 @@ _GRAM_ROWS_PER_CALL = 192  # short calls keep Ctrl-C alive
 def normalize(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows at unit length, and in float64 the factors that made them so. A row of zeros has the factor 0."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows), dtype=np.float64)
-    for row in np.flatnonzero(~((lengths > 1e-15) & (lengths < 1e15))):  # its squares may have left the type's range
-        lengths[row] = np.hypot.reduce(rows[row], dtype=np.float64, initial=0.0)
-    factors = np.divide(1.0, lengths, out=np.zeros_like(lengths), where=lengths >= np.finfo(rows.dtype).tiny)
+    if not lengths.min(initial=1) > 1e-15 or lengths.max(initial=1) > 1e15:  # squares may have left the type's range
+        odd = ~((lengths > 1e-15) & (lengths < 1e15))
+        lengths[odd] = np.hypot.reduce(rows[odd], axis=1, dtype=np.float64, initial=0.0)
+        if not np.isfinite(lengths).all():
+            raise ValueError("The dictionary contains NaN or infinity. Remove or replace those atoms.")
+        lengths[lengths < np.finfo(rows.dtype).tiny] = np.inf
+    factors = 1 / lengths
     return rows * factors.astype(rows.dtype)[:, None], factors
 
 
@@ -42,8 +46,6 @@ class Atoms:
         self.n_atoms, self.n_features = matrix.shape
         self.width, self.stride = padded(self.n_atoms, self.dtype), padded(self.n_features, self.dtype)
         self.unit, self.factors = normalize(matrix)
-        if np.isnan(self.unit).any():
-            raise ValueError("The dictionary contains NaN or infinity. Remove or replace those atoms.")
         self.panels = as_panels(self.unit)
         self._gram = np.empty((0, self.width), self.dtype)
         self._rows_wanted = 0
@@ -58,8 +60,8 @@ class Atoms:
         if not len(self._gram) and fits and self._rows_wanted >= self.n_atoms:
             gram = aligned_zeros((self.n_atoms, self.width), self.dtype)
             for start in range(0, self.n_atoms, _GRAM_ROWS_PER_CALL):
-                rows = slice(start, start + _GRAM_ROWS_PER_CALL)
-                correlate(self.unit[rows], self.panels, gram[rows])
+                rows = np.arange(start, min(start + _GRAM_ROWS_PER_CALL, self.n_atoms), dtype=np.int32)
+                correlate(self.unit, rows, self.panels, gram)
             self._gram = gram
         return self._gram
 
@@ -79,24 +81,21 @@ class Atoms:
         result[:, : self.n_features] = rows
         return result
 
-    @cached_property
-    def content(self) -> bytes:
-        return self.matrix.tobytes()
-
     def __reduce__(self) -> tuple[Any, ...]:
         return prepare, (self.matrix, self.dtype)  # only the matrix travels to a cluster's workers
 
 
-_recent: deque[Atoms] = deque(maxlen=4)
+_recent: deque[tuple[bytes, Atoms]] = deque(maxlen=4)
 
 
 def prepare(dictionary: np.ndarray, dtype: np.dtype) -> Atoms:
     """The prepared form of a dictionary. It is recognised by its content, so changing the array in place is safe."""
     matrix = as_block(dictionary, dtype)
-    for atoms in tuple(_recent):
+    for content, atoms in tuple(_recent):
         # `startswith` compares with the array's own memory, without a copy.
-        if atoms.matrix.shape == matrix.shape and atoms.dtype == dtype and atoms.content.startswith(matrix.data):
+        if atoms.matrix.shape == matrix.shape and atoms.dtype == dtype and content.startswith(matrix.data):
             return atoms
-    atoms = Atoms(matrix.copy())
-    _recent.appendleft(atoms)
+    content = matrix.tobytes()
+    atoms = Atoms(np.frombuffer(content, dtype).reshape(matrix.shape))
+    _recent.appendleft((content, atoms))
     return atoms

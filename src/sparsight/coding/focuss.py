@@ -92,11 +92,17 @@ class FocussCoder:
 def _residual(signal: Signal, dictionary: Dictionary, x: Pointer, used: Pointer, n_used: int, out: Pointer) -> None:
     """out = y − Ax on the observed features, over the first `n_used` atoms of `used`."""
     (y, mask, _), (rows, stride, _, _, _) = signal, dictionary
-    for j in range(0, stride, lane_count(y)):
-        residual = load(y, j)
+    lanes = lane_count(y)
+    for j0 in range(0, stride, 4 * lanes):  # four sums at a time hide the additions' latency; the last may be repeated
+        last = stride - lanes
+        j1, j2, j3 = min(j0 + lanes, last), min(j0 + 2 * lanes, last), min(j0 + 3 * lanes, last)
+        r0, r1, r2, r3 = load(y, j0), load(y, j1), load(y, j2), load(y, j3)
         for at in range(n_used):
-            residual = multiply_add(-x[used[at]], load(rows, used[at] * stride + j), residual)
-        store(out, j, residual * load(mask, j))
+            value, atom = -x[used[at]], advance(rows, used[at] * stride)
+            r0, r1 = multiply_add(value, load(atom, j0), r0), multiply_add(value, load(atom, j1), r1)
+            r2, r3 = multiply_add(value, load(atom, j2), r2), multiply_add(value, load(atom, j3), r3)
+        for j, residual in ((j0, r0), (j1, r1), (j2, r2), (j3, r3)):
+            store(out, j, residual * load(mask, j))
 
 
 @helper
@@ -181,7 +187,8 @@ def _reweighted_step(
     """x = W Aᵀ (A W Aᵀ + λI)⁻¹ y for the atoms that are alive. λ is at least `min_lam` times the largest weight."""
     (rows, stride, n_features, _, _), (x, w, alive, heavy) = dictionary, code
     for at in range(n_alive):
-        lam = max(lam, min_lam * w[alive[at]])
+        if min_lam * w[alive[at]] > lam:
+            lam = min_lam * w[alive[at]]
     n_heavy: Any = np.int64(0)  # for a plain 0, Numba would compile the solvers a second time
     light = _LIGHT * lam
     for at in range(n_alive):

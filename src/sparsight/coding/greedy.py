@@ -52,19 +52,22 @@ class GreedyCoder:
         return min(self.n_nonzero or atoms.n_atoms, atoms.n_atoms, atoms.n_features)
 
     def cost(self, atoms: Atoms) -> int:
-        count = self._max_nonzero(atoms)
+        count = self._max_nonzero(atoms) // (3 if self.penalty or self.max_error else 1)
         return atoms.width * (atoms.n_features + count * (count + atoms.n_features // 4))
 
     def encode(self, signals: np.ndarray, atoms: Atoms) -> Codes:
         count, dtype = self._max_nonzero(atoms), atoms.dtype
-        scratch = workspace((_TILE + 4 + count) * atoms.width + count * (count + 2) + atoms.n_features, dtype)
+        scratch = workspace((_TILE + 4 + count) * atoms.width + count * (count + 2) + atoms.n_features + _TILE, dtype)
         codes = Codes.empty(len(signals), count, dtype)
         gram = atoms.gram(len(signals) * (count - 1))
         rule = count, 2.0 * self.penalty, float(self.max_error), bool(self.positive), _EPSILON[dtype.itemsize]
-        lists = np.empty(count + atoms.n_features, np.int32)
+        lists = np.empty(count + atoms.n_features + _TILE, np.int32)
         if not _encode(signals, atoms.unit, atoms.factors, atoms.panels, gram, rule, scratch, lists, *codes):
             raise ValueError(INFINITE_SIGNAL)
         return codes.trimmed()
+
+
+# Counters start at np.int64(0), because for a plain 0 Numba compiles the helpers that take them a second time.
 
 
 @helper
@@ -142,7 +145,7 @@ def _select(
     floor = 0.0 if positive else -np.inf
 
     gain, atom = _first_atom(old_c, old_d, width, floor, min_d)
-    count = 0
+    count: Any = np.int64(0)
     while count < n_kept or (gain > min_gain and error > max_error):
         if count < n_kept:
             atom = support[count]
@@ -208,40 +211,49 @@ def _encode(
     dictionary = address(unit), address(panels), address(gram), n_features, width
     min_d = epsilon**0.6
     tile = aligned(address(scratch))
-    energies = advance(tile, _TILE * width)
-    selection = advance(energies, width)
+    d = advance(tile, _TILE * width)
+    selection = advance(d, width)
     values = advance(selection, (3 + max_count) * width + max_count * (max_count + 1))
-    cleaned = advance(values, max_count)
+    cleaned, energies = advance(values, max_count), advance(values, max_count + n_features)
     support, observed = address(lists), advance(address(lists), max_count)
+    chosen, too_weak = advance(observed, n_features), max(min_gain, max_error)
     out_values, out_atoms, size = address(code_values), address(code_atoms), 0
 
-    n_observed = -1
+    n_observed, set_for_complete = 0, False  # whether `observed` and `d` are those of a signal without gaps
     for row in range(n_signals):
         signal, c = advance(address(signals), row * n_features), advance(tile, row % _TILE * width)
         if row % _TILE == 0:
-            correlate_rows(signal, min(_TILE, n_signals - row), n_features, address(panels), width, tile)
-        energy, scale = _energy(signal, n_features), 1.0
+            n_chosen: Any = np.int64(0)
+            for at in range(min(_TILE, n_signals - row)):
+                energies[at], chosen[n_chosen] = _energy(advance(signal, at * n_features), n_features), at
+                n_chosen += energies[at] > too_weak
+            correlate_rows(signal, chosen, n_chosen, n_features, address(panels), width, tile)
+        energy, scale = energies[row % _TILE], 1.0
+        if 1e-12 < energy <= too_weak and energy < 1e24:
+            code_starts[row + 1] = size
+            continue
         if not 1e-12 < energy < 1e24:  # it has gaps, or squares would leave the range of float32
             n_observed, scale = clean_signal(signal, n_features, cleaned, observed)
             if math.isinf(scale):
                 return False
-            energy = _energy(cleaned, n_features)
+            energy, set_for_complete = _energy(cleaned, n_features), set_for_complete and n_observed == n_features
+            if energy == 0:
+                code_starts[row + 1] = size
+                continue
             correlate_row(cleaned, observed, n_observed, n_features, address(panels), width, c)
-            observed_energies(observed, n_observed, n_features, address(panels), width, energies)
-        elif n_observed != n_features:  # complete signals share this with the one before
-            n_observed = clean_signal(signal, n_features, cleaned, observed)[0]
-            observed_energies(observed, n_observed, n_features, address(panels), width, energies)
+            observed_energies(observed, n_observed, n_features, address(panels), width, d)
+        elif not set_for_complete:
+            n_observed, set_for_complete = clean_signal(signal, n_features, cleaned, observed)[0], True
+            observed_energies(observed, n_observed, n_features, address(panels), width, d)
 
         view = observed, n_observed, n_observed == n_features and len(gram) > 0
         rounding = (16 * epsilon) ** 2 * energy
         # An error of 0 is left to the gains, which rounding disturbs far less than the running error.
         allowed = max_error / scale / scale * n_observed / n_features if max_error > 0 else -np.inf
         own_rule = min(max_count, n_observed), max(min_gain / scale / scale, rounding), allowed, positive, min_d
-        n_kept: Any = np.int64(0)  # for a plain 0, Numba would compile `_select` a second time
+        n_kept: Any = np.int64(0)
         while True:
-            count = _select(
-                (c, energies, np.float64(energy)), dictionary, view, own_rule, selection, support, n_kept, values
-            )
+            count = _select((c, d, np.float64(energy)), dictionary, view, own_rule, selection, support, n_kept, values)
             n_kept = _ban_negatives(support, values, count, c) if positive else count
             if n_kept == count:
                 break

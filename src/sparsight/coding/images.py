@@ -14,6 +14,7 @@ from sparsight.coding.codes import Codes, chunk_rows, stack
 from sparsight.coding.dictionary import MAX_DICTIONARY_CELLS, SparseDictionary
 from sparsight.coding.encoding import encode_block
 from sparsight.coding.noise import estimate_noise, noise_energy
+from sparsight.coding.online import DEFAULT_STEPS
 from sparsight.coding.patches import Canvas, PatchShape, as_planes
 from sparsight.model_file import require
 from sparsight.progress import task
@@ -61,28 +62,36 @@ def learn(
     if (model.n_nonzero, model.penalty, model.max_error, model.lambda_max) == (None,) * 4:
         model.n_nonzero = round(0.75 * math.sqrt(shape.n_features))
     model._validate_params()
-    model.fit(_training_patches(images, shape))
+    patches, noise = _training_patches(images, shape)
+    given = model.get_params()
+    if model.method == "greedy":
+        model.max_error = model.max_error or noise  # atoms must not learn the noise
+        model.max_iter = model.max_iter or min(max(1, round(_N_PATCHES / len(patches))), DEFAULT_STEPS)
+    model.fit(patches).set_params(**given)
     model.preprocessing_ = shape.describe()
     return model
 
 
-def _training_patches(images: Sequence[Any] | np.ndarray, shape: PatchShape) -> np.ndarray:
-    """An equal number from each image, less those that are mostly gaps or no more than noise."""
+def _training_patches(images: Sequence[Any] | np.ndarray, shape: PatchShape) -> tuple[np.ndarray, float]:
+    """Patches from each image, less those that are mostly gaps or only noise; and the least noise energy."""
     random = np.random.default_rng(0)  # fixed, so that a checkpoint finds its data again
     n_patches = min(_N_PATCHES, MAX_DICTIONARY_CELLS // shape.n_features)
     chosen = np.sort(random.permutation(len(images))[: n_patches // 16])
-    drawn, weak = [], []
+    drawn, least_noise = [], math.inf
     with task("Reading patches", len(chosen)) as advance:
         for index in chosen:
             planes = shape.planes(images[int(index)])
             patches = shape.sample(planes, math.ceil(n_patches / len(chosen)), random)
-            observed = np.isfinite(patches).mean(axis=1)
+            values, observed = patches, np.ones(len(patches))
+            if np.isnan(planes).any():
+                values, observed = np.nan_to_num(patches), np.isfinite(patches).mean(axis=1)
             noise = noise_energy(estimate_noise(planes, 2000), shape.n_features)
-            drawn.append(patches)
-            weak.append((np.nansum(patches**2, axis=1) <= noise * observed) | (observed < observed.mean() / 2))
+            useful = (np.einsum("ij,ij->i", values, values) > noise * observed) & (observed >= observed.mean() / 2)
+            useful[::50] |= useful.mean() < 0.02  # an image of nothing but noise must still give some
+            least_noise = min(least_noise, noise)
+            drawn.append(patches[useful])
             advance(1)
-    patches, is_weak = np.concatenate(drawn), np.concatenate(weak)
-    return patches if is_weak.mean() > 0.98 else patches[~is_weak]
+    return np.concatenate(drawn), least_noise
 
 
 def encode(image: ArrayLike, model: SparseDictionary, stride: int | None = None) -> ImageCodes:
@@ -116,6 +125,7 @@ def decode(coded: ImageCodes, model: SparseDictionary) -> np.ndarray:
     for start in range(0, n_patches, step := max(1, 1_000_000 // shape.n_features)):
         rows = start + np.flatnonzero(np.isfinite(coded.means[start : start + step, 0]))
         if len(rows):
-            patches = model.inverse_transform(coded.codes[rows]).astype(np.float32)
-            canvas.add(coded.corners[rows], patches, coded.means[rows], np.ones(len(rows), np.float32))
+            patches, means = model.inverse_transform(coded.codes[rows]), coded.means[rows].astype(np.float32)
+            weights = np.ones(len(rows), np.float32)
+            canvas.add(shape.paste(canvas.weights.shape[1], coded.corners[rows], patches, means, weights))
     return canvas.average()[:height, :width].reshape(coded.image_shape)

@@ -12,8 +12,8 @@ from sparsight.runner import serial_blas
 def estimate_noise(image: ArrayLike, n_patches: int = 12_000) -> float:
     """The standard deviation of the noise in each value of an image, with white at 1 for uint8 and uint16.
 
-    A picture's patches lie near a few directions, but noise has the same variance in all. So the small eigenvalues of
-    the patches' covariance scatter evenly about σ², and they are the longest tail whose mean is its median.
+    A picture's patches lie near a few directions, but noise has the same variance in all. So what the plainer
+    patches hold in the weaker principal directions is almost all noise. `n_patches` of them are looked at.
     """
     planes, random = as_planes(image), np.random.default_rng(0)
     for side in (7, 4, 2):  # small images, and those with many gaps, have too few large patches
@@ -22,13 +22,21 @@ def estimate_noise(image: ArrayLike, n_patches: int = 12_000) -> float:
         patches = drawn.transpose(0, 2, 1).reshape(-1, side * side).astype(np.float64)
         patches = patches[np.einsum("ij,ij->i", patches, patches) > 0]  # not flat, as if painted or clipped; no gaps
         if len(patches) >= 20 * side * side:
-            with serial_blas:
-                variances = np.linalg.eigvalsh(patches.T @ patches / len(patches))[1:]  # the mean took one direction
-            tails = (variances[:end] for end in range(len(variances), 0, -1))
-            return math.sqrt(max(0.0, next(tail.mean() for tail in tails if tail.mean() <= np.median(tail))))
+            return _noise_in(patches)
     return 0.0
 
 
+def _noise_in(patches: np.ndarray) -> float:
+    with serial_blas:
+        directions = np.linalg.eigh(patches.T @ patches)[1][:, 1:]  # the mean took one direction
+        n_strong = directions.shape[1] // 3
+        # Texture reaches the weak directions too. Choosing plain patches by the strong ones leaves the noise unbiased.
+        strong = patches @ directions[:, -n_strong:]
+        texture = np.einsum("ij,ij->i", strong, strong)
+        weak = patches[texture <= np.quantile(texture, 0.6)] @ directions[:, :-n_strong]
+    return math.sqrt(np.mean(weak**2))
+
+
 def noise_energy(noise: float, n_features: int) -> float:
-    """A squared length that pure noise exceeds in few patches: for 8 x 8, K-SVD's usual (1.15 σ)² a pixel."""
-    return noise**2 * (n_features + 1.8 * math.sqrt(2 * n_features))
+    """A squared length that pure noise seldom exceeds: its mean and nearly one standard deviation."""
+    return noise**2 * (n_features + 0.9 * math.sqrt(2 * n_features))

@@ -3,14 +3,28 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsight.jit import kernel
+from sparsight.jit import helper, kernel
+from sparsight.lanes import (
+    VECTOR_BYTES,
+    Pointer,
+    address,
+    advance,
+    filled,
+    lane_count,
+    lane_numbers,
+    load,
+    store,
+    where_greater,
+)
 from sparsight.model_file import require
 from sparsight.rows import spread_rows
+
+_SLACK = VECTOR_BYTES // 4  # the kernels move whole vectors, and so run past the end of a patch's last row
 
 
 def as_planes(image: ArrayLike) -> np.ndarray:
@@ -47,6 +61,14 @@ class Grid:
         """All corners, `size` at a time."""
         for start in range(0, len(self), size):
             yield self.corners(np.arange(start, min(start + size, len(self))))
+
+
+class Band(NamedTuple):
+    """Some rows of an image, as sums of weighted patches and of their weights."""
+
+    rows: slice
+    sums: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -104,10 +126,43 @@ class PatchShape:
 
     def cut(self, image: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The patches at `corners`, rows of (top, left), and the means that were taken out of them."""
-        patches = np.empty((len(corners), self.height, self.width * self.channels), np.float32)
-        means = np.empty((len(corners), self.channels), np.float32)
-        _cut(image.reshape(len(image), -1), corners, patches, means)
-        return patches.reshape(len(corners), self.n_features), means
+        rows, size = self._rows_under(corners), len(corners) * self.n_features
+        patches, means = np.empty(size + _SLACK, np.float32), np.empty((len(corners), self.channels), np.float32)
+        starts = (corners[:, 0] - rows.start) * image.shape[1] + corners[:, 1]
+        _cut(_with_slack(image[rows]), image.shape[1], starts, self.height, self.width, self._scratch(), patches, means)
+        return patches[:size].reshape(len(corners), self.n_features), means
+
+    def paste(
+        self, image_width: int, corners: np.ndarray, patches: np.ndarray, means: np.ndarray, weights: np.ndarray
+    ) -> Band:
+        """Add up weighted patches, with their means put back."""
+        rows = self._rows_under(corners)
+        size, starts = (
+            (rows.stop - rows.start) * image_width,
+            (corners[:, 0] - rows.start) * image_width + corners[:, 1],
+        )
+        sums, totals = np.zeros(size * self.channels + _SLACK, np.float32), np.zeros(size + _SLACK, np.float32)
+        _paste(
+            _with_slack(patches),
+            means,
+            weights,
+            image_width,
+            starts,
+            self.height,
+            self.width,
+            self._scratch(),
+            sums,
+            totals,
+        )
+        return Band(
+            rows, sums[:-_SLACK].reshape(-1, image_width, self.channels), totals[:size].reshape(-1, image_width)
+        )
+
+    def _rows_under(self, corners: np.ndarray) -> slice:
+        return slice(corners[:, 0].min(), corners[:, 0].max() + self.height) if len(corners) else slice(0, 0)
+
+    def _scratch(self) -> np.ndarray:
+        return np.zeros(2 * (self.width * self.channels + _SLACK), np.float32)
 
     def sample(self, image: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
         """At most `count` different patches from all over the image."""
@@ -119,14 +174,13 @@ class Canvas:
     """The weighted average of overlapping patches."""
 
     def __init__(self, image_shape: tuple[int, ...], shape: PatchShape) -> None:
-        self.shape = shape
         height, width = max(image_shape[0], shape.height), max(image_shape[1], shape.width)
         self.sums = np.zeros((height, width, shape.channels), np.float32)
         self.weights = np.zeros((height, width), np.float32)
 
-    def add(self, corners: np.ndarray, patches: np.ndarray, means: np.ndarray, weights: np.ndarray) -> None:
-        patches = patches.reshape(len(corners), self.shape.height, self.shape.width * self.shape.channels)
-        _paste(corners, patches, means, weights, self.sums.reshape(len(self.sums), -1), self.weights)
+    def add(self, band: Band) -> None:
+        self.sums[band.rows] += band.sums
+        self.weights[band.rows] += band.weights
 
     def average(self) -> np.ndarray:
         """The image, with NaN where no patch lies. This uses up the canvas."""
@@ -134,40 +188,83 @@ class Canvas:
             return np.divide(self.sums, self.weights[..., None], out=self.sums)
 
 
-@kernel
-def _cut(image: np.ndarray, corners: np.ndarray, patches: np.ndarray, means: np.ndarray) -> None:
-    (n_patches, height, row_length), channels = patches.shape, means.shape[1]
-    for i in range(n_patches):
-        top, left = np.uint64(corners[i, 0]), np.uint64(corners[i, 1] * channels)
+def _with_slack(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values.ravel(), np.zeros(_SLACK)], dtype=np.float32)
+
+
+@helper
+def _repeat_means(means: Pointer, channels: int, width: int, out: Pointer) -> None:
+    """One row of a patch that has its mean everywhere."""
+    if channels == 1:
+        for x in range(0, width, lane_count(out)):
+            store(out, x, filled(out, means[0]))
+        return
+    for x in range(width):
         for channel in range(channels):
-            total, count = 0.0, 0
-            for y in range(np.uint64(height)):
-                for x in range(np.uint64(channel), np.uint64(row_length), np.uint64(channels)):
-                    value = image[top + y, left + x]
-                    if not math.isnan(value):
-                        total, count = total + value, count + 1
-            mean = np.float32(total / count)
-            means[i, channel] = mean
-            for y in range(np.uint64(height)):
-                for x in range(np.uint64(channel), np.uint64(row_length), np.uint64(channels)):
-                    patches[i, y, x] = image[top + y, left + x] - mean
+            out[x * channels + channel] = means[channel]
+
+
+@kernel
+def _cut(
+    image: np.ndarray,
+    image_width: int,
+    starts: np.ndarray,
+    height: int,
+    width: int,
+    scratch: np.ndarray,
+    patches: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    """`starts` counts the pixels before each patch's first. A mean is that of the pixels that are not NaN."""
+    channels, sums = means.shape[1], address(scratch)
+    length, pitch, lanes = width * channels, image_width * channels, lane_count(sums)
+    counts = advance(sums, len(scratch) // 2)
+    for i in range(len(starts)):
+        source, mean = advance(address(image), starts[i] * channels), advance(address(means), i * channels)
+        for x in range(0, length, lanes):
+            column_sums = column_counts = filled(sums, 0.0)
+            for y in range(height):
+                pixels = load(source, y * pitch + x)
+                column_sums = column_sums + where_greater(pixels, -np.inf, pixels, 0.0)
+                column_counts = column_counts + where_greater(pixels, -np.inf, 1.0, 0.0)
+            store(sums, x, column_sums)
+            store(counts, x, column_counts)
+        for channel in range(channels):
+            channel_sum = count = np.float32(0)
+            for x in range(width):
+                channel_sum, count = channel_sum + sums[x * channels + channel], count + counts[x * channels + channel]
+            mean[channel] = channel_sum / count
+        _repeat_means(mean, channels, width, sums)
+        for y in range(height):
+            row = advance(address(patches), (i * height + y) * length)
+            for x in range(0, length, lanes):
+                store(row, x, load(source, y * pitch + x) + load(sums, x) * -1.0)
 
 
 @kernel
 def _paste(
-    corners: np.ndarray,
     patches: np.ndarray,
     means: np.ndarray,
     weights: np.ndarray,
+    image_width: int,
+    starts: np.ndarray,
+    height: int,
+    width: int,
+    scratch: np.ndarray,
     sums: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    (n_patches, height, row_length), channels = patches.shape, np.uint64(means.shape[1])
-    for i in range(n_patches):
-        top, left, weight = np.uint64(corners[i, 0]), np.uint64(corners[i, 1]), weights[i]
-        for y in range(np.uint64(height)):
-            for x in range(np.uint64(row_length) // channels):
-                totals[top + y, left + x] += weight
-                for channel in range(channels):
-                    value = patches[i, y, x * channels + channel] + means[i, channel]
-                    sums[top + y, (left + x) * channels + channel] += weight * value
+    channels, mean_row = means.shape[1], address(scratch)
+    length, lanes, places = width * channels, lane_count(mean_row), lane_numbers(mean_row)
+    for i in range(len(starts)):
+        _repeat_means(advance(address(means), i * channels), channels, width, mean_row)
+        for x in range(0, length, lanes):
+            for y in range(height):
+                row = advance(address(sums), (starts[i] + y * image_width) * channels)
+                pixels = load(address(patches), (i * height + y) * length + x) + load(mean_row, x)
+                store(row, x, load(row, x) + where_greater(length - x, places, pixels * weights[i], 0.0))
+        for x in range(0, width, lanes):
+            weight = where_greater(width - x, places, weights[i], 0.0)
+            for y in range(height):
+                row = advance(address(totals), starts[i] + y * image_width)
+                store(row, x, load(row, x) + weight)

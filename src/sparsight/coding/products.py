@@ -12,14 +12,16 @@ from sparsight.lanes import Pointer, address, advance, filled, lane_count, load,
 
 
 @helper
-def correlate_rows(rows: Pointer, n_rows: int, n_features: int, panels: Pointer, width: int, out: Pointer) -> None:
-    """out[i, j] = rows[i] · atom j. Six rows at a time fill the registers; a short last group repeats its last row."""
-    lanes, last = lane_count(panels), n_rows - 1
+def correlate_rows(
+    rows: Pointer, chosen: Pointer, n_chosen: int, n_features: int, panels: Pointer, width: int, out: Pointer
+) -> None:
+    """out[i, j] = rows[i] · atom j for each chosen i. Six at a time fill the registers; the last may be repeated."""
+    lanes, last = lane_count(panels), n_chosen - 1
     for j in range(0, width, lanes):
         panel = advance(panels, j * n_features)
-        for i0 in range(0, n_rows, 6):
-            i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-            i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
+        for at in range(0, n_chosen, 6):
+            i0, i1, i2 = chosen[at], chosen[min(at + 1, last)], chosen[min(at + 2, last)]
+            i3, i4, i5 = chosen[min(at + 3, last)], chosen[min(at + 4, last)], chosen[min(at + 5, last)]
             sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = filled(panels, 0.0)
             for f in range(n_features):
                 atoms = load(panel, f * lanes)
@@ -69,6 +71,8 @@ def observed_energies(
 
 
 @kernel
-def correlate(rows: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
-    """out[i, j] = rows[i] · atom j."""
-    correlate_rows(address(rows), rows.shape[0], rows.shape[1], address(panels), out.shape[1], address(out))
+def correlate(rows: np.ndarray, chosen: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
+    """out[i, j] = rows[i] · atom j for each chosen i."""
+    correlate_rows(
+        address(rows), address(chosen), len(chosen), rows.shape[1], address(panels), out.shape[1], address(out)
+    )

@@ -14,7 +14,7 @@ from sparsight.coding.dictionary import SparseDictionary
 from sparsight.coding.encoding import encode_block
 from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.noise import estimate_noise, noise_energy
-from sparsight.coding.patches import Canvas, Grid, PatchShape, as_planes
+from sparsight.coding.patches import Band, Canvas, Grid, PatchShape, as_planes
 from sparsight.coding.smooth_fill import smooth_fill
 from sparsight.model_file import require
 from sparsight.progress import task
@@ -85,16 +85,17 @@ class _Painter:
     def redraw(self, planes: np.ndarray, coder: GreedyCoder, wanted: np.ndarray | None = None) -> np.ndarray:
         """The image as its codes draw it, from all patches or those whose corners are true in `wanted`."""
 
-        def draw(corners: np.ndarray) -> tuple[int, tuple[np.ndarray, ...]]:
+        def draw(corners: np.ndarray) -> tuple[int, Band]:
             chosen = corners if wanted is None else corners[wanted[corners[:, 0], corners[:, 1]]]
             patches, means = self.shape.cut(planes, chosen)
             codes = encode_block(patches, coder, self.atoms)
             trust = 1 / (1 + np.diff(codes.starts).astype(np.float32))  # each atom lets some noise through
-            return len(corners), (chosen, codes.to_csr(self.atoms.n_atoms) @ self.atoms.matrix, means, trust)
+            drawn = codes.to_csr(self.atoms.n_atoms) @ self.atoms.matrix
+            return len(corners), self.shape.paste(planes.shape[1], chosen, drawn, means, trust)
 
         canvas = Canvas(planes.shape, self.shape)
-        for n_done, drawn in self.runner.map(draw, self.grid.chunks(chunk_rows(coder, self.atoms))):
-            canvas.add(*drawn)
+        for n_done, band in self.runner.map(draw, self.grid.chunks(chunk_rows(coder, self.atoms))):
+            canvas.add(band)
             self.advance(n_done)
         return canvas.average()
 

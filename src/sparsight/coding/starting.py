@@ -27,8 +27,6 @@ def given_atoms(dict_init: Any, n_atoms: int, sample: np.ndarray, seed: int) -> 
     expected = (n_atoms, sample.shape[1])
     if atoms.shape != expected:
         raise ValueError(f"dict_init has shape {atoms.shape}, but (n_components, n_features) is {expected}.")
-    if not np.isfinite(atoms).all():
-        raise ValueError("dict_init contains NaN or infinity. Remove or replace those atoms.")
     atoms, factors = normalize(atoms)
     atoms[factors == 0] = atoms_from_sample(sample, int(np.count_nonzero(factors == 0)), seed)
     return atoms

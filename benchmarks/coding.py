@@ -1,0 +1,361 @@
+"""Sparse coding beside SPAMS, scikit-learn and NumPy: `python -m benchmarks.coding [section ...]`.
+
+Everything goes through the public API, in float32. Times are CPU seconds on one core, except in `cores`. Settings are
+chosen on validation patches, and errors are reported on other views. Needs the `bench` extra and COIL-20.
+"""
+
+import os
+from pathlib import Path
+
+# The OpenBLAS inside SPAMS picks a slow kernel on processors newer than itself. It reads this when it is loaded.
+_FLAGS = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+if "avx2" in _FLAGS:
+    os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX" if "avx512f" in _FLAGS else "Haswell")
+
+import time
+import warnings
+from functools import cache, partial
+
+import numpy as np
+import spams
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+from skimage import data as photographs
+from skimage.restoration import inpaint_biharmonic
+from sklearn.decomposition import MiniBatchDictionaryLearning
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import in_fresh_process, print_table, run_sections, timed
+from sparsight import SparseDictionary, sparse_encode
+from sparsight import coding as images
+from sparsight.datasets import load_coil20
+from tests.coding.naive import atoms_found, planted
+
+N_ATOMS = 196
+cpu = partial(timed, clock=time.process_time)
+
+
+def race(*jobs, rounds=7):
+    """Each job's least time and its result. The jobs take turns, so that a busy moment hurts all alike."""
+    results = [[cpu(job) for job in jobs] for _ in range(rounds)]
+    return [min(column, key=lambda result: result[0]) for column in zip(*results, strict=True)]
+
+
+def unit(rows):
+    return (rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)).astype(np.float32)
+
+
+def mse(signals, codes, dictionary):
+    return float(np.mean((signals - codes @ dictionary) ** 2))
+
+
+@cache
+def patches():
+    """Training, validation and test patches: 8x8, from the clipped Laplacian of different views of COIL-20."""
+    coil, random = load_coil20(), np.random.default_rng(0)
+    edges = (9 * (coil.images / 255 - ndimage.uniform_filter(coil.images / 255, (1, 3, 3)))).clip(-0.5, 0.5)
+
+    def draw(views, count):
+        windows = sliding_window_view(edges[views].astype(np.float32), (8, 8), axis=(1, 2))
+        drawn = windows[tuple(random.integers(side, size=2 * count) for side in windows.shape[:3])].reshape(-1, 64)
+        return drawn[(drawn**2).sum(axis=1) > 1e-3][:count]
+
+    return draw(coil.poses % 5 > 2, 320_000), draw(coil.poses % 5 == 0, 4000), draw(coil.poses % 5 == 2, 20_000)
+
+
+def train_spams(signals, n_atoms, n_rows, batchsize=512, **settings):
+    steps = max(1, n_rows // batchsize)
+    learned = spams.trainDL(
+        signals.T, K=n_atoms, iter=steps, batchsize=batchsize, numThreads=1, verbose=False, **settings
+    )
+    return unit(np.ascontiguousarray(learned.T))
+
+
+@cache
+def common_dictionary():
+    return train_spams(patches()[0], N_ATOMS, 100_000, lambda1=0.4, posAlpha=True)
+
+
+def omp(signals, dictionary, **settings):
+    return spams.omp(signals.T, dictionary.T, **{"eps": 1e-12, **settings}, numThreads=1)  # erratic with eps=0
+
+
+def setting_for(n_nonzero, encode, low=1e-4, high=10.0):
+    """By bisection, the penalty at which `encode(validation patches, penalty)` has `n_nonzero` on average."""
+    signals = patches()[1][:1000]
+    for _ in range(14):
+        middle = (low * high) ** 0.5
+        low, high = (middle, high) if encode(signals, middle).nnz > n_nonzero * len(signals) else (low, middle)
+    return high
+
+
+def coding():
+    signals, dictionary, rows = patches()[2], common_dictionary(), []
+    encode = partial(sparse_encode, dictionary=dictionary, n_jobs=1)
+
+    def lasso(some, penalty):
+        return spams.lasso(some.T, dictionary.T, lambda1=penalty, pos=True, numThreads=1)
+
+    for count in (3, 10):
+        signed = setting_for(count, lambda some, penalty: encode(some, penalty=penalty))
+        positive = setting_for(count, lambda some, penalty: encode(some, penalty=penalty, positive=True))
+        fixed_omp, penalised_omp = partial(omp, L=count), partial(omp, lambda1=signed)
+        for name, settings, peer, theirs in (
+            (f"signed, {count} each", {"n_nonzero": count}, "omp", partial(fixed_omp, signals, dictionary)),
+            (f"signed, {count} on average", {"penalty": signed}, "omp", partial(penalised_omp, signals, dictionary)),
+            (
+                f"non-negative, {count} on average",
+                {"penalty": positive, "positive": True},
+                "lasso",
+                partial(lasso, signals, setting_for(count, lasso)),
+            ),
+        ):
+            (our_time, ours), (their_time, codes) = race(partial(encode, signals, **settings), theirs)
+            speeds = (f"{len(signals) / seconds:,.0f}" for seconds in (our_time, their_time))
+            errors = (f"{mse(signals, z, dictionary):.5f} ({z.nnz / len(signals):.1f})" for z in (ours, codes.T))
+            rows.append([name, f"spams.{peer}", *speeds, f"{their_time / our_time:.1f}x", *errors])
+    header = ["Codes", "Peer", "Ours /s", "Peer /s", "Speed-up", "Our MSE (non-zeros)", "Peer's"]
+    print_table(f"Coding 20,000 patches, 64x{N_ATOMS}", header, rows)
+
+
+def shapes():
+    random, rows = np.random.default_rng(0), []
+    for n_features, n_atoms, count in ((20, 30, 5), (64, 196, 5), (144, 512, 10), (256, 1024, 10)):
+        dictionary = unit(random.normal(size=(n_atoms, n_features)))
+        pool = random.standard_normal((50_000, n_features), np.float32)
+        sparse_encode(pool[:1], dictionary[::-1], n_nonzero=count)  # compiles
+        row = [f"{n_features}x{n_atoms}, {count}"]
+
+        def compare(signals, calls, rounds, fresh=False, dictionary=dictionary, count=count):
+            used = [[dictionary[random.permutation(len(dictionary))] if fresh else dictionary] for _ in range(calls)]
+            (ours, _), (theirs, _) = race(
+                lambda: [sparse_encode(signals, *atoms, n_nonzero=count, n_jobs=1).nnz for atoms in used],
+                lambda: [omp(signals, *atoms, L=count).nnz for atoms in used],
+                rounds=rounds,
+            )
+            return f"{1000 * ours / calls:,.{3 if calls > 1 else 0}f} ms, {theirs / ours:.1f}x"
+
+        row += [compare(pool[:1], 10, 5, fresh=True), compare(pool[:1], 100, 5), compare(pool[:100], 10, 5)]
+        rows.append([*row, compare(np.tile(pool, (20, 1)), 1, 1)])
+    header = ["Shape, non-zeros", "1 signal, new dictionary", "1 signal", "100", "1,000,000"]
+    print_table("Our time for a call, and the speed-up over spams.omp", header, rows)
+
+
+def judge(signals, dictionary, count, positive):
+    """The error of plain orthogonal matching pursuit. Both sides code by the order-recursive kind instead."""
+    support, residual = np.empty((len(signals), 0), int), signals
+    for _ in range(count):
+        correlations = residual @ dictionary.T
+        scores = correlations if positive else np.abs(correlations)
+        np.put_along_axis(scores, support, -np.inf, axis=1)
+        support = np.column_stack([support, scores.argmax(axis=1)])
+        chosen = dictionary[support]
+        gram = chosen @ chosen.mT + 1e-6 * np.eye(support.shape[1], dtype=np.float32)
+        values = np.linalg.solve(gram, chosen @ signals[..., None])
+        residual = signals - ((values.clip(0) if positive else values).mT @ chosen)[:, 0]
+    return float(np.mean(residual**2))
+
+
+def train_ours(signals, n_rows, **settings):
+    model = SparseDictionary(N_ATOMS, max_iter=1, random_state=0, n_jobs=1, **settings)
+    return model.fit(signals[:n_rows]).components_
+
+
+def train_sklearn(signals, n_rows, **settings):
+    model = MiniBatchDictionaryLearning(
+        N_ATOMS, max_iter=1, fit_algorithm="cd", tol=0, max_no_improvement=None, random_state=0, **settings
+    )
+    with warnings.catch_warnings(action="ignore"):
+        return unit(model.fit(signals[:n_rows]).components_)
+
+
+def fastest_to(goal, trainers, error):
+    """The least time in which any trainer's dictionary reaches the validation error `goal`, and that dictionary.
+
+    Each starts with as many rows as could beat the best time so far, and takes a fifth fewer while it succeeds.
+    """
+    best = np.inf, None
+    for train in trainers:
+        n_rows = min(125_000, 10_000 * best[0] / cpu(partial(train, 10_000))[0])
+        while n_rows > 2000:
+            seconds, dictionary = cpu(partial(train, int(n_rows)))
+            if error(dictionary) > goal:
+                break
+            if seconds < 0.3:
+                seconds = cpu(partial(train, int(n_rows)), 3)[0]
+            best, n_rows = min(best, (seconds, dictionary), key=lambda result: result[0]), 0.8 * n_rows
+    return best
+
+
+def learning():
+    (train, validation, test), rows = patches(), []
+    train_ours(train, 2000)  # compiles
+    for count, positive, penalties in ((3, True, (0.9, 0.6)), (3, False, (0.9, 0.6)), (10, False, (0.3, 0.2))):
+        modes = [{"lambda1": penalty, "posAlpha": positive} for penalty in penalties]
+        modes += [] if positive else [{"mode": 3, "lambda1": count}]
+        peers = [partial(train_spams, train, N_ATOMS, batchsize=size, **mode) for size in (256, 1024) for mode in modes]
+        ours = [
+            partial(train_ours, train, n_nonzero=count, positive=positive, batch_size=size) for size in (1024, 2048)
+        ]
+        error = partial(judge, validation, count=count, positive=positive)
+        goal = 1.01 * min(error(peer(100_000)) for peer in peers[: len(modes)])
+        results = [fastest_to(goal, trainers, error) for trainers in (ours, peers)]
+        results.append(cpu(partial(train_sklearn, train, 40_000, alpha=penalties[1], positive_code=positive)))
+        cells = [f"{seconds:.3f} s ({judge(test, found, count, positive):.5f})" for seconds, found in results]
+        name = f"{'non-negative' if positive else 'signed'}, {count}"
+        rows.append([name, f"{goal:.5f}", *cells, f"{results[1][0] / results[0][0]:.1f}x"])
+    header = ["Codes", "Goal", "Ours (test MSE)", "spams.trainDL", "scikit-learn, 40,000 patches", "Speed-up over SPAMS"]
+    print_table("Learning to within 1% of the validation error that SPAMS reaches with 100,000 patches", header, rows)
+
+
+def focuss_in_numpy(signals, dictionary, lambda_max):
+    """FOCUSS+ for a whole batch: one matrix product builds every system, and one call solves them."""
+    (n_atoms, n_features), lengths = dictionary.shape, np.linalg.norm(signals, axis=1)
+    atoms = dictionary.astype(signals.dtype) / n_atoms**0.5
+    outer, codes = (atoms[:, :, None] * atoms[:, None]).reshape(n_atoms, -1), signals @ np.linalg.pinv(atoms)
+    for _ in range(15):
+        weights = np.where(np.abs(codes) > 1e-15, np.abs(codes) ** 1.5, 0)  # subnormal numbers would slow it down
+        lam = lambda_max * (1 - np.minimum(1, np.linalg.norm(signals - codes @ atoms, axis=1) / lengths))
+        systems = weights @ outer
+        systems[:, :: n_features + 1] += lam[:, None] + 1e-10
+        solved = np.linalg.solve(systems.reshape(-1, n_features, n_features), signals[..., None])[..., 0]
+        codes = np.maximum(weights * (solved @ atoms.T), 0)
+    return codes / n_atoms**0.5
+
+
+def focuss():
+    signals, dictionary, rows = patches()[2][:1000], common_dictionary(), []
+    encode = partial(sparse_encode, dictionary=dictionary, method="focuss", positive=True, n_jobs=1)
+    tuned = [setting_for(count, lambda some, value: encode(some, lambda_max=value)) for count in (3, 10)]
+    for lambda_max in (*tuned, 2e-4):
+        (ours, codes), (theirs, _) = race(
+            partial(encode, signals, lambda_max=lambda_max),
+            partial(focuss_in_numpy, signals[:200], dictionary, lambda_max),
+            rounds=4,
+        )
+        textbook = focuss_in_numpy(signals.astype(float), dictionary, lambda_max) > 1e-4
+        both = codes, encode(signals.astype(float), lambda_max=lambda_max)
+        same = (f"{((z.toarray() > 1e-4) == textbook).all(axis=1).mean():.1%}" for z in both)
+        speeds = f"{1000 / ours:,.0f}", f"{200 / theirs:,.0f}", f"{5 * theirs / ours:.1f}x"
+        rows.append([f"{lambda_max:.2g}", f"{codes.nnz / len(signals):.1f}", *speeds, *same])
+    header = ["λ_max", "Non-zeros", "Ours /s", "Batched NumPy /s", "Speed-up", "Textbook support", "In float64"]
+    print_table("FOCUSS+, p = 0.5, 15 steps", header, rows)
+
+
+def recovery():
+    rows = []
+    for n_features, n_atoms, n_signals, counts, n_runs in ((20, 30, 1000, (7, 7), 10), (64, 128, 10_000, (10, 15), 3)):
+        for method in ("greedy", "focuss"):
+            found, seconds = [], []
+            for seed in range(1000, 1000 + n_runs):
+                truth, signals = planted(n_features, n_atoms, n_signals, counts, seed)
+                model = SparseDictionary(n_atoms, n_nonzero=counts[1], method=method, random_state=seed, n_jobs=1)
+                seconds.append(cpu(partial(model.fit, signals))[0])
+                found.append(atoms_found(truth, model.components_))
+            summary = f"{np.mean(found):.1f}", min(found), f"{np.median(seconds):.2f}"
+            rows.append([f"{n_features}x{n_atoms}", method, n_runs, *summary])
+    header = ["Shape", "Method", "Runs", "Mean atoms found", "Worst", "Seconds"]
+    print_table("Planted dictionaries, default settings; an atom is found at a cosine above 0.99", header, rows)
+
+
+def psnr(image, clean, where=...):
+    return f"{-10 * np.log10(np.mean((image - clean)[where] ** 2)):.2f}"
+
+
+def denoise_with_spams(noisy, noise, n_rows, gain=1.075):
+    """The same job: learn on patches with more than noise in them, code all down to the noise, and average.
+
+    The gain is the best on other photographs, and better than the usual 1.15.
+    """
+    rows = sliding_window_view(noisy, (8, 8)).reshape(-1, 64)
+    means, allowed = rows.mean(axis=1, keepdims=True), 64 * (gain * noise) ** 2
+    rows -= means
+    busy = np.flatnonzero(np.einsum("ij,ij->i", rows, rows) > allowed)
+    dictionary = train_spams(
+        rows[np.random.default_rng(0).permutation(busy)[:n_rows]], 256, n_rows, mode=4, lambda1=allowed
+    )
+    codes = omp(rows[busy], dictionary, eps=allowed, L=32).T
+    trust = np.ones((len(rows), 1), np.float32)
+    trust[busy, 0] = 1 / (1 + np.diff(codes.indptr))
+    rows[:] = means
+    rows[busy] += codes @ dictionary
+    rows *= trust
+    sums, weights, (height, width) = np.zeros_like(noisy), np.zeros_like(noisy), np.subtract(noisy.shape, 7)
+    for (y, x), values in zip(np.ndindex(8, 8), np.ascontiguousarray(rows.T), strict=True):
+        sums[y : y + height, x : x + width] += values.reshape(height, width)
+        weights[y : y + height, x : x + width] += trust.reshape(height, width)
+    return sums / weights
+
+
+def denoising():
+    clean, noise = photographs.camera() / np.float32(255), 25 / 255
+    noisy = clean + noise * np.random.default_rng(0).standard_normal(clean.shape, np.float32)
+
+    def ours():
+        return images.denoise(noisy, images.learn([noisy], random_state=0, n_jobs=1))
+
+    jobs = {
+        "Ours, defaults, noise estimated": ours,
+        **{
+            f"SPAMS, {n:,} patches, noise given": partial(denoise_with_spams, noisy, noise, n)
+            for n in (30_000, 100_000, 300_000)
+        },
+    }
+    results = zip(jobs, race(*jobs.values(), rounds=3), strict=True)
+    rows = [[name, psnr(image, clean), f"{seconds:.2f}"] for name, (seconds, image) in results]
+    print_table("Denoising `camera` at σ = 25, learning included", ["Method", "PSNR, dB", "Seconds"], rows)
+
+
+def inpainting():
+    clean, random, rows = photographs.camera()[:384, 64:448] / np.float32(255), np.random.default_rng(0), []
+    lines = np.add.outer(np.arange(384), 0.4 * np.arange(384)) % 48 < 4
+    for name, gaps in (("Half of the pixels", random.random(clean.shape) < 0.5), ("Scratches", lines | lines.T)):
+        damaged = np.where(gaps, np.nan, clean)
+        results = race(
+            lambda damaged=damaged: images.inpaint(damaged, images.learn([damaged], random_state=0, n_jobs=1)),
+            partial(inpaint_biharmonic, np.nan_to_num(damaged), gaps),
+            rounds=1,
+        )
+        rows.append([name, *(f"{psnr(image, clean, gaps)} dB, {seconds:.2f} s" for seconds, image in results)])
+    print_table("Inpainting `camera`: PSNR in the gaps", ["Missing", "Ours, learning included", "Biharmonic"], rows)
+
+
+def cores():
+    signals, dictionary, rows = np.tile(patches()[0], (3, 1)), common_dictionary(), []
+    jobs = {
+        "Coding 960,000 patches, 3 non-zeros": partial(sparse_encode, signals, dictionary, n_nonzero=3),
+        "Coding 960,000 patches, 10 non-zeros": partial(sparse_encode, signals, dictionary, n_nonzero=10),
+        "FOCUSS+, 20,000 patches": partial(sparse_encode, signals[:20_000], dictionary, method="focuss", positive=True),
+        **{
+            f"Learning, 10 non-zeros, batches of {size:,}": lambda n_jobs, size=size: SparseDictionary(
+                N_ATOMS, n_nonzero=10, batch_size=size, max_iter=1, n_jobs=n_jobs
+            ).fit(patches()[0])
+            for size in (1024, 16_384)
+        },
+    }
+    for name, job in jobs.items():
+        one, two = np.min([[timed(partial(job, n_jobs=n))[0] for n in (1, 2)] for _ in range(3)], axis=0)
+        rows.append([name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x"])
+    print_table("Wall-clock seconds", ["Job", "One core", "Two", "Speed-up"], rows)
+
+
+def _denoise_tiled(repeats):
+    camera = photographs.camera()
+    noisy = np.tile(camera / np.float32(255), (repeats, repeats))
+    noisy += 0.1 * np.random.default_rng(0).standard_normal(noisy.shape, np.float32)
+    model = images.learn([noisy[:512, :512]], max_iter=1, n_jobs=1)
+    images.denoise(camera[:16, :16], model, 0.1)
+    return cpu(partial(images.denoise, noisy, model))[0] / noisy.size
+
+
+def memory():
+    rows = []
+    for repeats in (1, 2, 6):
+        peak, seconds = in_fresh_process(_denoise_tiled, repeats)
+        rows.append([f"{512 * repeats}x{512 * repeats}", f"{1e6 * seconds:.2f}", f"{peak:,.0f}"])
+    print_table("Denoising larger images", ["Image", "µs a pixel", "Peak MB of the process"], rows)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        run_sections(coding, shapes, learning, focuss, recovery, denoising, inpainting, cores, memory)
