@@ -55,11 +55,9 @@ def credit_softly(
     That is Σ_j P(h is on and j wins) · a_h / a_j, where `softness` holds a = W^rho (1 − W) as (columns, causes + 1).
     It needs one shared slot for each column.
     """
-    held, n_held = row.held, 0
-    for cause in range(row.n_causes + 1):
-        if cause == row.n_causes or row.is_on[cause]:
-            held[n_held] = cause
-            n_held += 1
+    held, n_held = row.held, 1
+    while held[n_held - 1] != row.n_causes:
+        n_held += 1
     index = 0
     for slot in range(n_slots):
         is_shared = slot < row.n_shared

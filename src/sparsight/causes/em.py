@@ -1,6 +1,7 @@
 """One step of EM: statistics from a batch, and parameters from statistics."""
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -9,11 +10,10 @@ from sparsight.causes.tables import MAX_PROBABILITY, MIN_COLUMNS_TO_MERGE, MIN_P
 from sparsight.rows import Batch, RowSource, one_pass
 from sparsight.runner import Runner
 
-# Pseudo-counts: ones for the background (in one trial), and trials at the background and at 0 for a cause.
-_BACKGROUND_HITS = 0.1
-_PULL = 1.0
-_DOUBT = 0.3
-_MIN_EVIDENCE = 0.0  # nats
+# Pseudo-counts. A column's background starts from a few rows at the column's mean, and its weights from the
+# background. Both also get a fraction of a 0, and the background of a 1, so that no cell is ever impossible.
+_BACKGROUND_ROWS, _CAUSE_ROWS, _FRACTION = 3.0, 1.5, 0.2
+_MIN_EVIDENCE = 0.02  # nats that a weight must gain over the background
 # On a wide table, a column rarer than this keeps two causes at most, so that it can share its slot.
 _RARE = 2e-3
 _MICROSECONDS_PER_TASK = 8000
@@ -29,7 +29,8 @@ class Statistics(NamedTuple):
 
     def followed_by(self, newer: Self, keep: float) -> Self:
         """Stepwise EM's running sums: a share `keep` of these, and all of the newer ones."""
-        return type(self)(*(keep * old + new for old, new in zip(self, newer, strict=True))) if keep else newer
+        pairs: Iterable[tuple[Any, Any]] = zip(self, newer, strict=True)
+        return self._make(keep * old + new for old, new in pairs) if keep else newer
 
 
 class Expectation(NamedTuple):
@@ -65,16 +66,23 @@ def expect(
     return Expectation(Statistics(float(sums.weight), sums.activity, hits, trials), sums.bound / weight, usefulness)
 
 
-def maximise(statistics: Statistics, is_hard: bool = True) -> Parameters:
-    """The M-step: each weight is its hits over its trials, with small pseudo-counts that keep it off 0 and 1."""
+def maximise(statistics: Statistics, total_weight: float, is_hard: bool = True) -> Parameters:
+    """The M-step: each weight is its hits over its trials, with pseudo-counts.
+
+    Statistics from a part of the rows get the same part of the pseudo-counts, which would otherwise erase rare causes.
+    """
     weight, activity, hits, trials = statistics
-    background = (hits[-1].astype(np.float64) + _BACKGROUND_HITS) / (trials[-1] + 1)
+    unit = min(1.0, weight / total_weight)
+    means = hits.sum(axis=0, dtype=np.float64) / (trials.sum(axis=0) + unit)
+    background = (hits[-1] + unit * (_BACKGROUND_ROWS * means + _FRACTION)) / (
+        trials[-1] + unit * (_BACKGROUND_ROWS + 2 * _FRACTION)
+    )
     np.clip(background, MIN_PROBABILITY, MAX_PROBABILITY, out=background)
-    components = (hits[:-1] + _PULL * background) / (trials[:-1] + (_PULL + _DOUBT))
+    components = (hits[:-1] + unit * _CAUSE_ROWS * background) / (trials[:-1] + unit * (_CAUSE_ROWS + _FRACTION))
     np.clip(components, MIN_PROBABILITY, MAX_PROBABILITY, out=components)
     priors = np.clip((activity + 0.5) / (weight + 1), MIN_PROBABILITY, MAX_PROBABILITY)
     if is_hard:
-        components = _keep_evident(components, priors, background, trials[:-1])
+        components = _keep_evident(components, priors, background, trials[:-1] / unit)
     return Parameters(components, priors, background)
 
 

@@ -251,16 +251,14 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         return TrainingRows.of(runner, source, weights, self._method(self.n_components).pack)
 
     def _trainer(self, runner: Runner, rows: TrainingRows) -> Trainer:
-        rho = (np.inf, np.inf) if self.rho is None else (self.rho, self.rho) if np.isscalar(self.rho) else self.rho
-        is_valid = len(rho) == 2 and all(isinstance(end, Real) and 1 <= end <= MAX_RHO for end in rho)
-        require(self.rho is None or is_valid, f"rho must be None, or one or two numbers from 1 to {MAX_RHO}.")
-        batch_size = rows.usual_batch_size() if self.batch_size == "auto" else self.batch_size
-        schedule = Schedule(batch_size, self.max_iter, self.tol, *rho)
-        return Trainer(runner, rows.source, self._method(self.n_components), schedule)
+        method = self._method(self.n_components)
+        batch_size = rows.usual_batch_size(method, self.n_components) if self.batch_size == "auto" else self.batch_size
+        schedule = Schedule(batch_size, self.max_iter, self.tol, *_rho_range(self.rho))
+        return Trainer(runner, rows.source, rows.weight, method, schedule)
 
     def _start(self, runner: Runner, rows: TrainingRows) -> State:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        starter = Starter(rows.sample, self._method(self.n_components), self.n_components, self.init, self.repair)
+        starter = Starter(rows.sample, rows.weight, self._method(self.n_components), self.n_components, self.init, self.repair)
         return State(seed, starter.best_of(runner, self.n_init, seed))
 
     def _fit(self, runner: Runner, rows: TrainingRows) -> Self:
@@ -326,3 +324,13 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         check_array(activity, "statistics_", (n_causes,), np.float64, 0)
         for counts in (hits, trials):
             check_array(counts, "statistics_", (n_causes + 1, n_columns), np.float32, 0)
+
+
+def _rho_range(rho: Any) -> tuple[float, float]:
+    """The first and the last rho of a fit."""
+    if rho is None:
+        return np.inf, np.inf
+    ends = np.array([rho, rho] if np.isscalar(rho) else rho)
+    is_valid = ends.shape == (2,) and ends.dtype.kind in "iuf" and ends.min() >= 1 and ends.max() <= MAX_RHO
+    require(is_valid, f"rho must be None, or one or two numbers from 1 to {MAX_RHO}.")
+    return float(ends[0]), float(ends[1])

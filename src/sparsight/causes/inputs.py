@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from sparsight.causes.cells import Cells, Packer, Weighted
+from sparsight.causes.inference import Method
 from sparsight.model_file import require
 from sparsight.rows import RowSource, is_streamed, spread_rows
 from sparsight.runner import Runner
 
 MAX_CAUSES = 4096
 MAX_WEIGHTS = 20_000_000
-_BATCH_ROWS = 512
+_BATCH_ROWS, _ROWS_PER_CAUSE, _MICROSECONDS_PER_BATCH = 512, 32, 22_000
 _SAMPLE_ROWS = 2048
 _CELLS_PER_TAKE = 1 << 25
 
@@ -82,9 +83,13 @@ class TrainingRows:
         first, weight = sample(0), float(n_rows if weights is None else weights.sum())
         return cls(first, first, first, weight) if n_rows <= size else cls(source, first, sample(1), weight)
 
-    def usual_batch_size(self) -> int | None:
-        """All rows if they are few. Otherwise enough that the M-step, which visits every column, takes little time."""
-        return None if self.source is self.sample else max(_BATCH_ROWS, self.source.shape[1] // 4)
+    def usual_batch_size(self, method: Method, n_causes: int) -> int | None:
+        """All rows if they are few. Otherwise enough for rare causes to show up, where rows are cheap, and enough
+        that the M-step, which visits every column, takes little of the time."""
+        n_columns = self.source.shape[1]
+        affordable = int(_MICROSECONDS_PER_BATCH / method.row_cost(n_causes, n_columns))
+        size = max(_BATCH_ROWS, min(_ROWS_PER_CAUSE * n_causes, affordable), n_columns // 4)
+        return None if self.source is self.sample else size
 
 
 def take_cells(runner: Runner, source: RowSource, rows: np.ndarray, pack: Packer) -> Cells:

@@ -21,6 +21,7 @@ _ALIKE = 0.6
 class Repairer:
     runner: Runner
     seeder: Seeder
+    total_weight: float
     method: Method
 
     def improve(self, parameters: Parameters) -> Parameters:
@@ -48,7 +49,7 @@ class Repairer:
         """The parameters after some steps of EM, and the last step's expectation."""
         for _ in range(n_steps):
             expectation = expect(self.runner, self.seeder.sample, parameters, self.method)
-            parameters = maximise(expectation.statistics)
+            parameters = maximise(expectation.statistics, self.total_weight)
         return parameters, expectation
 
     def _grow(self, parameters: Parameters, n_extra: int) -> Parameters:

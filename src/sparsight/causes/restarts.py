@@ -53,6 +53,7 @@ class Starter:
     """Finds the parameters that training on all rows starts from, using only a sample of them."""
 
     sample: Cells
+    total_weight: float
     method: Method
     n_causes: int
     kind: str
@@ -67,4 +68,4 @@ class Starter:
     def _start(self, runner: Runner, seed: int) -> Parameters:
         seeder = Seeder(self.sample, np.random.default_rng(seed))
         parameters = seeder.start(self.kind, self.n_causes)
-        return Repairer(runner, seeder, self.method).improve(parameters) if self.repair else parameters
+        return Repairer(runner, seeder, self.total_weight, self.method).improve(parameters) if self.repair else parameters

@@ -17,12 +17,12 @@ from sparsight.lanes import (
     maximum,
     multiply_add,
     store,
+    total,
     where_greater,
 )
 
 # Gains are sums in single precision. Smaller ones may be rounding errors, on which the search would circle.
 _MIN_GAIN = 0.01
-_MAX_SWEEPS = 1
 
 
 @helper
@@ -42,11 +42,9 @@ def choose_candidates(row: Row, n_slots: int, first_gain: Pointer, climb: bool) 
     if climb and row.n_candidates < row.n_causes:
         _find_top_two(row, n_slots)
         _add_while_gaining(row, n_slots)
-        for _ in range(_MAX_SWEEPS):
-            if not _sweep(row, n_slots):
-                break
+        _sweep(row, n_slots)
     for cause in range(row.n_causes):
-        row.flip[cause] = _list_lead(row, cause)[1] if row.is_on[cause] else row.gain[cause]
+        row.flip[cause] = _gain_of_dropping(row, cause, n_slots) if row.is_on[cause] else row.gain[cause]
         if row.flip[cause] > row.doubt[cause]:
             row.doubt[cause] = row.flip[cause]
     return _take_most_doubtful(row, n_slots)
@@ -63,21 +61,21 @@ def _add_while_gaining(row: Row, n_slots: int) -> None:
             return
         row.is_on[best] = 1
         fetch(row, best, n_slots)
-        _raise_top_two(row, best)
-        n_led, _ = _list_lead(row, best)
-        _shift_gains(row, n_led, np.float32(-1), row.gain)
+        for at in range(0, n_slots, lane_count(row.top)):
+            top, second = _top_two(load(row.top, at), load(row.second, at), load(row.levels, best * row.stride + at))
+            store(row.top, at, top)
+            store(row.second, at, second)
+        _shift_gains(row, _list_lead(row, best), np.float32(-1), row.gain)
 
 
 @helper
-def _sweep(row: Row, n_slots: int) -> bool:
-    """Drop each cause that is on, or swap it for one that is off, where that gains. Returns whether any did."""
-    has_moved = False
+def _sweep(row: Row, n_slots: int) -> None:
+    """Drop each cause that is on, or swap it for one that is off, where that gains. A second sweep adds little."""
     for cause in range(row.n_causes):
         if not row.is_on[cause]:
             continue
-        n_led, dropping = _list_lead(row, cause)
-        _shift_gains(row, n_led, np.float32(1), row.trial_gain)
-        best_gain = dropping
+        _shift_gains(row, _list_lead(row, cause), np.float32(1), row.trial_gain)
+        best_gain = dropping = _gain_of_dropping(row, cause, n_slots)
         for other in range(row.n_causes):
             gain = np.float32(-np.inf) if row.is_on[other] else dropping + row.trial_gain[other]
             doubt = row.doubt[other]
@@ -85,51 +83,51 @@ def _sweep(row: Row, n_slots: int) -> bool:
             best_gain = gain if gain > best_gain else best_gain
         row.doubt[cause] = best_gain
         if best_gain > _MIN_GAIN:
-            has_moved = True
             row.is_on[cause] = 0
             for other in range(row.n_causes):
                 row.gain[other] = row.trial_gain[other]
             _find_top_two(row, n_slots)
             _add_while_gaining(row, n_slots)
-    return has_moved
 
 
 @helper
 def _find_top_two(row: Row, n_slots: int) -> None:
-    for at in range(0, n_slots, lane_count(row.top)):
-        store(row.top, at, filled(row.top, 0))
-        store(row.second, at, filled(row.top, 0))
+    n_on = 0
     for cause in range(row.n_causes):
-        if row.is_on[cause]:
-            _raise_top_two(row, cause)
+        row.held[n_on] = cause
+        n_on += row.is_on[cause]
+    row.held[n_on] = row.n_causes
+    for at in range(0, n_slots, lane_count(row.top)):
+        top = second = filled(row.top, 0)
+        for index in range(n_on):
+            top, second = _top_two(top, second, load(row.levels, row.held[index] * row.stride + at))
+        store(row.top, at, top)
+        store(row.second, at, second)
 
 
 @helper
-def _raise_top_two(row: Row, cause: int) -> None:
-    levels, reach = advance(row.levels, cause * row.stride), advance(row.reach, cause * row.stride)
-    for index in range(row.full_reach[cause]):
-        slot = reach[index]
-        level, top, second = levels[slot], row.top[slot], row.second[slot]
-        lower = level if level < top else top
-        row.top[slot] = top if top > level else level
-        row.second[slot] = lower if lower > second else second
+def _top_two(top: Vector, second: Vector, level: Vector) -> tuple[Vector, Vector]:
+    return maximum(top, level), maximum(second, where_greater(top, level, level, top))
 
 
 @helper
-def _list_lead(row: Row, cause: int) -> tuple[int, float]:
-    """List the slots where a cause that is on stands above all others, with the levels without and with it.
+def _gain_of_dropping(row: Row, cause: int, n_slots: int) -> float:
+    lead = filled(row.top, 0)
+    for at in range(0, n_slots, lane_count(row.top)):
+        above = multiply_add(load(row.second, at), -1, load(row.levels, cause * row.stride + at))
+        lead = lead + maximum(above, 0) * load(row.signs, at)
+    return np.float32(-row.prior_odds[cause] - total(lead))
 
-    Returns how many there are, and what the log joint gains if the cause is dropped.
-    """
+
+@helper
+def _list_lead(row: Row, cause: int) -> int:
+    """List the slots where a cause that is on stands above all others, and return how many there are."""
     levels, reach = advance(row.levels, cause * row.stride), advance(row.reach, cause * row.stride)
-    n_led, dropping = 0, np.float32(-row.prior_odds[cause])
+    n_led = 0
     for index in range(row.full_reach[cause]):
-        slot = reach[index]
-        row.listed[n_led] = slot
-        lead = levels[slot] - row.second[slot]
-        n_led += lead > 0
-        dropping -= row.signs[slot] * (lead if lead > 0 else np.float32(0))
-    return n_led, dropping
+        slot = row.listed[n_led] = reach[index]
+        n_led += levels[slot] > row.second[slot]
+    return n_led
 
 
 @helper

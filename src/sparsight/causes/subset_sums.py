@@ -118,11 +118,15 @@ def _add_subsets(values: Pointer, n_sets: int, complement: int) -> None:
     """The fast zeta transform: add to each set's value those of its subsets or, with `complement`, its supersets."""
     bit = 1
     while bit < n_sets:
-        for start in range(0, n_sets, 2 * bit):
-            source = advance(values, start + bit * complement)
-            target = advance(values, start + bit * (1 - complement))
-            for index in range(bit):
-                target[index] += source[index]
+        source, target = advance(values, bit * complement), advance(values, bit * (1 - complement))
+        if bit < lane_count(values):
+            for index in range(n_sets // 2):
+                at = index + (index & -bit)
+                target[at] += source[at]
+        else:
+            for start in range(0, n_sets, 2 * bit):
+                for at in range(start, start + bit, lane_count(values)):
+                    store(target, at, load(target, at) + load(source, at))
         bit *= 2
 
 

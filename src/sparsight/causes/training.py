@@ -49,12 +49,12 @@ class State:
             **saved | {"parameters": Parameters(*saved["parameters"]), "statistics": Statistics(*saved["statistics"])}
         )
 
-    def absorb(self, fresh: Statistics, keep: float, rho: float) -> None:
+    def absorb(self, fresh: Statistics, keep: float, total_weight: float, rho: float) -> None:
         """Fade the running statistics to the share `keep`, add a batch's, and take the M-step."""
         self.step += 1
         if fresh.weight > 0:
             self.statistics = fresh if self.statistics is None else self.statistics.followed_by(fresh, keep)
-            self.parameters = maximise(self.statistics, is_hard=bool(np.isinf(rho)))
+            self.parameters = maximise(self.statistics, total_weight, is_hard=bool(np.isinf(rho)))
 
     def sort_causes(self) -> None:
         """Put the most prevalent cause first."""
@@ -71,6 +71,7 @@ class State:
 class Trainer:
     runner: Runner
     source: RowSource
+    weight: float
     method: Method
     schedule: Schedule
 
@@ -87,7 +88,7 @@ class Trainer:
             )
             total, weight = total + bound * fresh.weight, weight + fresh.weight
             span = max(_LEAST_STREAM_SPAN, _STREAM_SHARE * (weight_seen + weight))
-            state.absorb(fresh, span / (span + fresh.weight), self.schedule.last_rho)
+            state.absorb(fresh, span / (span + fresh.weight), weight_seen + self.weight, self.schedule.last_rho)
         state.history.append(total / weight)
 
     def run(self, state: State, monitor: Cells, checkpoint: Checkpoint) -> int:
@@ -107,7 +108,7 @@ class Trainer:
                     if first_rho != last_rho:
                         rho *= (last_rho / first_rho) ** (state.step / max(last_step - 1, 1))
                     fresh, bound, _ = expect(self.runner, self.source, state.parameters, self.method, batch, rho)
-                    state.absorb(fresh, 1 - 1 / state.memory, rho)
+                    state.absorb(fresh, 1 - 1 / state.memory, self.weight, rho)
                     if per_pass == 1:
                         self._review(state, bound, 1, _FULL_BATCH_LAG, per_pass)
                     elif state.step % _STEPS_PER_REVIEW == 0 or state.step == last_step:

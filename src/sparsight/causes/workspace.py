@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsight.causes.tables import LEVEL, Tables
 from sparsight.jit import helper
-from sparsight.lanes import Pointer, address, advance, aligned_zeros, padded
+from sparsight.lanes import Pointer, address, advance, aligned_zeros, filled, padded, store
 
 
 class Memory(NamedTuple):
@@ -66,7 +66,7 @@ def allocate(tables: Tables, n_candidates: int, max_cells: int) -> Memory:
     """Room for rows that list at most `max_cells` cells."""
     n_causes, n_shared = tables.by_cause.shape
     n_candidates = min(n_candidates, n_causes)
-    stride, width = padded(n_shared + max_cells + 1, LEVEL), tables.by_slot.shape[1]
+    stride, width = padded(n_shared + max_cells, LEVEL) + padded(1, LEVEL), tables.by_slot.shape[1]
     return Memory(
         aligned_zeros((7 + n_causes + 3 * n_candidates, stride), LEVEL),
         np.empty((2 + n_causes, stride), np.uint32),
@@ -141,4 +141,5 @@ def fetch(row: Row, cause: int, n_slots: int) -> None:
             level = levels[slot] = row.by_slot[row.places[slot] * row.width + cause]
             reach[count] = slot
             count += level > 0
+        store(levels, n_slots, filled(levels, 0))  # vectors read past the last slot
         row.full_reach[cause] = count
