@@ -14,8 +14,9 @@ PathLike = str | os.PathLike[str]
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` once it is complete and on disk."""
-    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be renamed over
-        with Path(path).open("wb") as stream:
+    # A pipe or a device must not be renamed over, nor the file that standard output is being appended to.
+    if os.fspath(path) == "/dev/stdout" or (Path(path).exists() and not Path(path).is_file()):
+        with Path(path).open("ab") as stream:
             yield stream
         return
     target = Path(path).resolve()

@@ -68,7 +68,9 @@ def test_all_help_is_shown_without_the_heavy_libraries():
 
 
 def test_the_package_runs_as_a_module():
-    assert "causes" in subprocess.run([sys.executable, "-m", "sparsight"], capture_output=True, text=True).stdout
+    assert (
+        "Usage: sparsight" in subprocess.run([sys.executable, "-m", "sparsight"], capture_output=True, text=True).stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -92,8 +94,8 @@ def test_whatever_goes_wrong_is_one_line(run, error, status, message):
 
 
 def test_a_mistyped_command_or_flag_is_one_line(run, capsys):
-    assert main(["cuases"]) == 2
-    assert "causes" in capsys.readouterr().err
+    assert main(["dictonary"]) == 2
+    assert "dictionary" in capsys.readouterr().err
     status, said = run(lambda: None, "--colour")
     assert (status, said.count("\n")) == (2, 1)
     assert "sparsight trial --help" in said

@@ -42,8 +42,18 @@ def test_ids_are_not_items(read, content):
     check(read(content), VALUES, ITEMS, IDS)
 
 
+@pytest.mark.parametrize("write", [",".join, "; ".join, repr])
+def test_a_whole_basket_in_one_cell(read, write):
+    lines = [f'{name},"{write(line.split(","))}"\n' for name, line in zip(IDS, BASKETS.splitlines(), strict=True)]
+    check(read("id,items\n" + "".join(lines), layout="baskets"), VALUES, ITEMS, IDS)
+
+
 def test_fimi_items_are_in_numeric_order(read):
     check(read("2 10 \n1\n1 2 30\n", "retail.dat"), [[0, 1, 1, 0], [1, 0, 0, 0], [1, 1, 0, 1]], ["1", "2", "10", "30"])
+
+
+def test_first_items_that_occur_once_are_not_ids(read):
+    assert read("1 5\n2 5 6\n3\n", "few.dat").column_names == ["1", "2", "3", "5", "6"]
 
 
 def test_fimi_baskets_of_one_size(read):
@@ -88,6 +98,9 @@ def test_rare_and_unwanted_items_are_left_out(read):
     [
         "colour,size,shape\n" + "red,big,round\nblue,small,\nred,small,flat\nblue,big,\n" * 3,
         "Title\n" + "3,5,4\n2,7,9\n8,4,6\n" * 4 + "5,3",
+        "cats,dogs,fish\n" + "3,5,4\n4,3,\n5,4,3\n3,4,\n" * 3,
+        "age,income\n" + "".join(f"{20 + n * 7 % 30},{100 + n * 13}\n" for n in range(60)),
+        "apple,milk\nbread,tea\napple,tea\nbread,milk\n",
     ],
 )
 def test_other_tables_are_not_taken_for_baskets(read, content):

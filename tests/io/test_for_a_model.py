@@ -72,6 +72,12 @@ def test_columns_left_out_of_training_stay_out_of_the_results(read):
     table = read("name,a,b\ncy,0,1\n", like=model)
     check(table, [[0]], ["a"])
     assert table.carried == {}
+    assert read(TRAINING, like=model_of(read(TRAINING)), exclude="id").carried == {}
+
+
+def test_signals_are_matched_by_name_too(read):
+    model = model_of(read("day,a,b\nmon,1.5,7\n", reader=io.read_signals, exclude="day"))
+    check(read("b,day,a\n3,tue,0.5\n", reader=io.read_signals, like=model), [[0.5, 3]], ["a", "b"])
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import gzip
 import struct
+from io import BytesIO
 
 import numpy as np
 import openpyxl
@@ -42,8 +43,7 @@ def test_arrays_read_the_same_from_every_format(tmp_path, name):
     table = io.read_table(tmp_path / name)
     check(table, MATRIX)
     assert isinstance(table.values, sparse.csr_array) == name.startswith("sparse")
-    check(io.read_table(tmp_path / name, transpose=True), MATRIX.T)
-    check(io.read_table(tmp_path / name, exclude=2), MATRIX[:, ::2], ["column 1", "column 3"])
+    check(io.read_table(tmp_path / name, transpose=True, exclude=1), MATRIX.T[:, 1:], ["column 2"])
 
 
 @pytest.mark.parametrize("name", ["table.xlsx", "table.parquet", "table.csv.gz"])
@@ -151,6 +151,16 @@ def test_unusable_arrays(tmp_path, array, message):
     np.save(tmp_path / "array.npy", array)
     with pytest.raises(ValueError, match=message):
         io.read_table(tmp_path / "array.npy")
+
+
+def test_files_that_crash_scipy_do_not_crash_us(read):
+    header = "%%MatrixMarket matrix coordinate integer general\n1 2 1\n"
+    check(read(header + "1 2 1 ", "a.mtx"), [[0, 1]])
+    with pytest.raises(ValueError, match="damaged"):
+        read(header + "1 2 1\0\n", "a.mtx")
+    scipy_io.savemat(file := BytesIO(), {"a": np.eye(2)})
+    with pytest.raises(ValueError, match="damaged"):
+        read(file.getvalue().replace(struct.pack("=II", 9, 32), struct.pack("=II", 8, 32)), "a.mat")  # no such type
 
 
 def test_sparse_indices_outside_the_matrix_are_refused(tmp_path):

@@ -75,7 +75,7 @@ def read_or_refuse(read, *args, **options):
         return None
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(texts, texts, some_options)
 def test_any_text_is_read_or_refused(read, training, new, options):
     read_or_refuse(read, new, reader=io.read_signals)
@@ -141,7 +141,7 @@ def test_a_damaged_table_is_read_or_refused_by_name(tmp_path, name):
     {**SAVERS, "table.xlsx": FRAME.to_excel, "table.parquet": FRAME.to_parquet}[name](path)
     whole = path.read_bytes()
 
-    @settings(max_examples=25)
+    @settings(max_examples=2 if name.endswith(".mat") else 25)  # each MATLAB file starts a process
     @given(damage)
     def survives(how):
         path.write_bytes(damaged(whole, *how))

@@ -83,6 +83,9 @@ def test_a_resaved_table_reads_like_the_clean_one(read, content):
         ("a,b,patient_id\n1,0,17\n0,1,4\n", [[1, 0], [0, 1]], ["a", "b"], ["17", "4"]),
         ("ann,1,0\nbob,0,1\n", [[1, 0], [0, 1]], ["column 2", "column 3"], ["ann", "bob"]),
         ("Survey\n1,0,1\n0,0,1\n", [[1, 0, 1], [0, 0, 1]], None, None),
+        ("id,a\nShell,1\nTotal,0\n", [[1], [0]], ["a"], ["Shell", "Total"]),
+        ("patient,a\n17,1\n40,0\n52,0\n", [[1], [0], [0]], ["a"], ["17", "40", "52"]),
+        ("| id | a |\n|---|--:|\n| p1 | 1 |\n| p2 | 0 |\n", [[1], [0]], ["a"], ["p1", "p2"]),
         ("a,a,b\n1,0,1\n", [[1, 0, 1]], ["a", "a.1", "b"], None),
         ("id,'=a,'-b\n'@x,1,0\n", [[1, 0]], ["=a", "-b"], ["@x"]),
         ("a,b,c\n1,0,\n0,1,\n", [[1, 0, NAN], [0, 1, NAN]], ["a", "b", "c"], None),
@@ -100,6 +103,7 @@ def test_headers_and_ids_are_told_from_data(read, content, values, columns, rows
         ("a,b,c\n", "no rows"),
         ("a,b\n1,0\n0,maybe\n", "column 'b' holds 'maybe' in line 3.*--missing"),
         ("a,b\nmaybe,0\n0,1\n1,1\n", "column 'a' holds 'maybe' in line 2"),
+        ("a,has_id\n1,0\n0,1\n1,1\n0,maybe\n", "column 'has_id' holds 'maybe'"),
         ("a,b\n1,0\n0,inf\n", "'inf' in line 3"),
         ("a,legs\n1,4\n0,0\n1,2\n", "--exclude legs.*--one-hot legs.*--threshold"),
         ("a,b\n0.5,1.5\n0.1,3\n", "--threshold"),
@@ -118,6 +122,8 @@ def test_headers_and_ids_are_told_from_data(read, content, values, columns, rows
         ("q1,q2\nFever?,Cough?\n1,0\n0,1\n1,1\n", "lines 1 and 2 both look like column names"),
         ('id,a\n"ann,1\nbob,0\n', "line 2 is not valid CSV"),
         ('[{"a": 1}]', "JSON"),
+        ("1 3:1 7:1\n0 2:1\n", "SVMlight"),
+        ("a,b\non,off\non,on\noff,on\n", "column 'a' holds 'on'"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut short"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old or password-protected Excel"),
@@ -132,6 +138,7 @@ def test_what_is_ambiguous_or_wrong_gets_its_cause_and_remedy(read, content, mes
     ("content", "options", "values", "columns"),
     [
         ("a,b\nx,\n,\n,X\n", {"blank": "absent"}, [[1, 0], [0, 0], [0, 1]], ["a", "b"]),
+        ("a,b\n,\nx,\n,\n", {"blank": "absent"}, [[0, 0], [1, 0], [0, 0]], ["a", "b"]),
         ("a,b\nx,\n?,x\n", {"blank": "absent"}, [[1, 0], [NAN, 1]], ["a", "b"]),
         ("a,b,c\nx\n,,x\n", {"blank": "absent"}, [[1, 0, 0], [0, 0, 1]], ["a", "b", "c"]),
         ("a,b\nx,\n,x\n", {"blank": "missing"}, [[1, NAN], [NAN, 1]], ["a", "b"]),
@@ -204,3 +211,13 @@ def test_signals_that_are_not_plainly_numbers_are_refused(read, content):
 
 def test_signals_without_a_header_lose_no_row_or_column(read):
     check(read("5,2,9\n1,7,3\n2,8,4\n", reader=io.read_signals), [[5, 2, 9], [1, 7, 3], [2, 8, 4]])
+
+
+def test_numbers_can_name_the_columns_of_signals(read):
+    check(
+        read("400,410,420,430,440\n5,2,9,1,1\n", reader=io.read_signals),
+        [[5, 2, 9, 1, 1]],
+        ["400", "410", "420", "430", "440"],
+    )
+    table = read("gene,17,5\np1,8,9\np2,7,9\np3,8,2\n", reader=io.read_signals)
+    check(table, [[8, 9], [7, 9], [8, 2]], ["17", "5"], ["p1", "p2", "p3"])

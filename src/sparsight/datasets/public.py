@@ -59,7 +59,7 @@ def load_orl_faces() -> ImageSet:
     folder = _local("orl-faces")
     if folder is None:
         raise FileNotFoundError(
-            "The ORL faces are not here. Set SPARSIGHT_DATA to a folder that holds them as orl-faces/s1/1.pgm and so on."
+            "The ORL faces are not here. Set SPARSIGHT_DATA to a folder that has orl-faces/s1/1.pgm and so on."
         )
     labels, poses = np.repeat(np.arange(1, 41), 10), np.tile(np.arange(10), 40)
     paths = [folder / f"s{label}" / f"{pose + 1}.pgm" for label, pose in zip(labels, poses, strict=True)]

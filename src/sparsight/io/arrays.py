@@ -13,16 +13,15 @@ from sparsight.archive import read_npy
 from sparsight.io import limits
 from sparsight.io.choosing import choose
 from sparsight.io.idx import read_idx
+from sparsight.io.matlab import read_matlab
 from sparsight.io.options import TableOptions
 from sparsight.io.table import Table
 from sparsight.io.wording import made_unique, some_of
 
-_MATLAB_ITEM_BYTES = {"double": 8, "int64": 8, "uint64": 8, "cell": 8, "single": 4, "int32": 4, "uint32": 4}
-
 
 def read_array(file_format: str, data: bytes, options: TableOptions) -> Table:
     if file_format in ("npz", "mat"):
-        return _pick(_read_npz(data) if file_format == "npz" else _read_matlab(data), options)
+        return _pick(_read_npz(data) if file_format == "npz" else read_matlab(data), options)
     if file_format == "mtx":
         return table_of(_read_matrix_market(data), options.transpose)
     array = read_idx(BytesIO(data)) if file_format == "idx" else read_npy(BytesIO(data), len(data))
@@ -88,23 +87,16 @@ def _read_npz(data: bytes) -> dict[str, Any]:
     return {"matrix": sparse.load_npz(BytesIO(data))} if {"format", "shape", "data"} <= arrays.keys() else arrays
 
 
-def _read_matlab(data: bytes) -> dict[str, Any]:
-    from scipy.io import loadmat, whosmat
-
-    variables = [variable for variable in whosmat(BytesIO(data)) if variable[2] not in ("struct", "object", "function")]
-    # whosmat calls a sparse matrix of booleans "logical", so its size cannot be told from its shape.
-    dense = [(shape, kind) for _, shape, kind in variables if kind not in ("sparse", "logical")]
-    limits.check_bytes(sum(math.prod(shape) * _MATLAB_ITEM_BYTES.get(kind, 1) for shape, kind in dense))
-    contents = loadmat(BytesIO(data), variable_names=[name for name, *_ in variables], spmatrix=False)
-    return {name: value for name, value in contents.items() if not name.startswith("__")}
-
-
 def _read_matrix_market(data: bytes) -> Any:
     from scipy.io import mminfo, mmread
 
+    if b"\0" in data:  # SciPy's reader crashes on these, and on a last line that has no end
+        raise ValueError("it is a damaged Matrix Market file. Save or download it again.")
+    data += b"\n"
     n_rows, n_columns, n_entries, *_ = mminfo(BytesIO(data))
-    limits.check_shape(min(n_rows, n_columns), 1)
-    limits.check_shape(max(n_rows, n_columns), 1)
+    limits.check_shape(max(n_rows, n_columns), 1)  # either side may turn out to be the rows
+    if min(n_rows, n_columns) == 0:  # on which SciPy's reader divides by zero
+        return np.empty((n_rows, n_columns))
     if n_entries > len(data):
         raise ValueError(f"it states {n_entries:,} entries but is too short to hold them. Copy or download it again.")
     return mmread(BytesIO(data), spmatrix=False)
@@ -129,8 +121,8 @@ def _pick(variables: dict[str, Any], options: TableOptions) -> Table:
         for_columns = for_rows = []  # which list belongs to which side cannot be told
     if for_rows and not for_columns and n_columns > n_rows and options.transpose is None and table.image_shape is None:
         raise ValueError(
-            f"'{for_rows[0]}' names the {n_rows:,} rows of '{matrices[0]}' and nothing names its {n_columns:,} columns, "
-            "so the samples may be in columns. Give --transpose if they are, or --no-transpose."
+            f"'{for_rows[0]}' names the {n_rows:,} rows of '{matrices[0]}' and nothing names its {n_columns:,} "
+            "columns, so the samples may be in columns. Give --transpose if they are, or --no-transpose."
         )
     ids = next((name for name in for_rows if len(set(texts[name])) == n_rows), None)
     labels = {name: words for name, words in lists.items() if len(words) == n_rows != n_columns and name != ids}

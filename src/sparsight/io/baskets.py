@@ -1,30 +1,37 @@
-"""Files that name the items that are present: a basket on each line, or an ID and one item on each line."""
+"""Files with a basket on each line: the names or numbers of the items that are present."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from sparsight.io import limits
-from sparsight.io.cells import Cells
+from sparsight.io.cells import CellCollector, Cells
 from sparsight.io.choosing import choose
 from sparsight.io.columns import column_names
 from sparsight.io.expected import Expected
-from sparsight.io.folders import natural_order
-from sparsight.io.grid import find_grid
 from sparsight.io.header import row_on_line
-from sparsight.io.meanings import BLANK, TEXT, UNKNOWN, Meanings, is_id_heading, item_key, name_key, tidy_name
+from sparsight.io.items import are_numbered, incidence, occur_once
+from sparsight.io.meanings import (
+    BLANK,
+    TEXT,
+    UNKNOWN,
+    Meanings,
+    is_id_heading,
+    is_item_heading,
+    name_key,
+)
 from sparsight.io.options import TableOptions
 from sparsight.io.table import Table, numbered
 from sparsight.io.wording import count, some_of
 
-_ITEM_HEADING = re.compile(
-    r"(?i)(items?|item\(s\)|products?|articles?|sku|basket|v|column)[ _.]?([0-9]*|name|id|description)"
-)
+_LIST_SEPARATOR = re.compile(r"[,;|]")
 
 
 def read_baskets(cells: Cells, meanings: Meanings, options: TableOptions, expected: Expected | None) -> Table:
     """Each line is a basket. Only the first column can be an ID."""
+    if _has_lists_in_cells(cells):
+        cells = _unfolded(cells)
+        meanings, options = Meanings.of(cells.words, options), replace(options, id=options.id or "1")
     rows = np.flatnonzero(cells.filled)
     n_above, header = _above_baskets(cells, meanings, rows, options.header)
     rows = rows[n_above:]
@@ -42,7 +49,7 @@ def read_baskets(cells: Cells, meanings: Meanings, options: TableOptions, expect
     if has_id or starts_with_count:
         is_item[cells.starts[rows]] = False
     row_of_cell = np.repeat(np.cumsum(is_kept, dtype=np.int32) - 1, cells.lengths)
-    values, items = _incidence(cells, row_of_cell[is_item], cells.codes[is_item], len(rows))
+    values, items = incidence(cells, row_of_cell[is_item], cells.codes[is_item], len(rows))
     table = Table(values, items, lists_items=True)
     if has_id:
         id_name = header[0] if header and header[0] else "id"
@@ -51,58 +58,21 @@ def read_baskets(cells: Cells, meanings: Meanings, options: TableOptions, expect
     return table.noting(*notes, *(["left out the item counts"] if starts_with_count else []))
 
 
-def read_pairs(cells: Cells, meanings: Meanings, options: TableOptions, expected: Expected | None) -> Table:
-    """Lines with the same ID are one basket, wherever in the file they are."""
-    header_line = _pairs_header(cells, meanings, options, expected) if options.header is None else options.header
-    grid = find_grid(cells, meanings, TableOptions(header=header_line))
-    names = column_names(grid.header, grid.codes.shape[1])
-    saved = (expected.id, expected.item) if expected is not None and expected.layout == "pairs" else (None, None)
-    wanted = [
-        given or (name if name in names else None)
-        for given, name in zip((options.id, options.item), saved, strict=True)
-    ]
-    id_column, item_column = (
-        None if name is None else choose(names, [name], flag)[0]
-        for name, flag in zip(wanted, ("--id", "--item"), strict=True)
-    )
-    if len(names) == 2:
-        if id_column is None:
-            is_reversed = item_column == 0 or (
-                _ITEM_HEADING.fullmatch(names[0]) and not _ITEM_HEADING.fullmatch(names[1])
-            )
-            id_column = 1 if (is_reversed and grid.header is not None) or item_column == 0 else 0
-        item_column = 1 - id_column if item_column is None else item_column
-    if id_column is None or item_column is None or id_column == item_column:
-        raise ValueError(f"pairs need two columns, and it has {some_of(names, 8)}. Name them with --id and --item.")
-    ids, items = grid.codes[:, id_column], grid.codes[:, item_column]
-    if (lacks_id := grid.kinds(id_column) & (BLANK | UNKNOWN) > 0).any():
-        raise ValueError(f"{cells.place} {grid.lines[lacks_id.argmax()]} has no ID. Fill it in, or delete the line.")
-    _, first_rows, basket_of_row = np.unique(ids, return_index=True, return_inverse=True)
-    order = np.argsort(first_rows)  # baskets stay in the order of the file
-    is_item = meanings.kinds[items] & (BLANK | UNKNOWN) == 0
-    values, item_names = _incidence(cells, np.argsort(order)[basket_of_row][is_item], items[is_item], len(order))
-    first_rows = first_rows[order]
-    labels = {names[at]: cells.texts(grid.codes[first_rows, at]) for at in choose(names, options.label, "--label")}
-    id_name = "id" if grid.header is None else names[id_column]
-    table = Table(values, item_names, cells.texts(ids[first_rows]), id_name, labels, lists_items=True)
-    return table.noting(f"from {count(len(ids), 'pair')}", *grid.notes, id=names[id_column], item=names[item_column])
+def _has_lists_in_cells(cells: Cells) -> bool:
+    """Whether each line is an ID and one cell that holds the whole basket, such as "milk, bread"."""
+    if cells.filled.max() != 2 or cells.lengths.max() != 2:
+        return False
+    ids, lists = cells.matrix(np.flatnonzero(cells.filled == 2)[:1000]).T
+    n_lists = sum(bool(_LIST_SEPARATOR.search(word)) for word in cells.texts(lists))
+    return len(np.unique(ids)) == len(ids) and n_lists > len(lists) / 3
 
 
-def _incidence(cells: Cells, rows: np.ndarray, codes: np.ndarray, n_rows: int) -> tuple[sparse.csr_array, list[str]]:
-    """The 0/1 matrix of (row, item) pairs, and the items in natural order, each in its commonest spelling."""
-    uses = np.bincount(codes)
-    used = np.flatnonzero(uses)
-    used = used[np.argsort(uses[used], kind="stable")]
-    limits.check_shape(n_rows, len(used))
-    keys = [item_key(word) for word in cells.texts(used)]
-    spelling = dict(zip(keys, map(tidy_name, cells.texts(used)), strict=True))
-    column_of_key = {key: at for at, key in enumerate(sorted(spelling, key=natural_order))}
-    column_of_code = np.zeros(len(uses), np.int32)
-    column_of_code[used] = [column_of_key[key] for key in keys]
-    places = (rows.astype(np.int32, copy=False), column_of_code[codes])
-    matrix = sparse.csr_array((np.ones(len(codes), np.float32), places), (n_rows, len(spelling)))
-    matrix.data[:] = 1  # an item bought twice is present
-    return matrix, [spelling[key] for key in column_of_key]
+def _unfolded(cells: Cells) -> Cells:
+    collector = CellCollector()
+    for row, line in enumerate(cells.lines.tolist()):
+        name, items = (*cells.texts(cells.row(row)), "", "")[:2]
+        collector.add(line, [name, *_LIST_SEPARATOR.split(items.strip("[]{}"))])
+    return replace(collector.finish(cells.place, cells.separator), has_header=cells.has_header)
 
 
 def _above_baskets(
@@ -124,11 +94,11 @@ def _above_baskets(
     gaps = np.flatnonzero(np.diff(rows) > 1)
     for at, codes in enumerate(top[:-1]):
         words = cells.texts(codes[codes > 0])
-        if any(map(_ITEM_HEADING.fullmatch, words)) and _is_header_of_baskets(cells, rows[at], words):
+        if any(map(is_item_heading, words)) and _is_header_of_baskets(cells, rows[at], words):
             return at + 1, cells.texts(codes)
         is_comment = at == n_above and words[0].startswith(("# ", "%"))
         is_set_apart = (
-            len(gaps) and at == gaps[0] < 4 and len(gaps) < len(rows) / 4 and _occur_once(cells, rows[: at + 1])
+            len(gaps) and at == gaps[0] < 4 and len(gaps) < len(rows) / 4 and occur_once(cells, rows[: at + 1])
         )
         if is_comment or is_set_apart or (is_numbered and at == n_above and (meanings.kinds[codes] & TEXT).any()):
             n_above = at + 1
@@ -152,14 +122,8 @@ def _stands_out(cells: Cells, meanings: Meanings, rows: np.ndarray) -> bool:
 
 
 def _is_header_of_baskets(cells: Cells, row: int, words: list[str]) -> bool:
-    are_headings = all(_ITEM_HEADING.fullmatch(word) for word in words[1:])
-    return are_headings and _occur_once(cells, np.array([row]))
-
-
-def _occur_once(cells: Cells, rows: np.ndarray) -> bool:
-    """Whether the words of these rows are found nowhere else, which items of a basket nearly always are."""
-    codes = np.concatenate([cells.row(row) for row in rows])
-    return np.count_nonzero(np.isin(cells.codes, codes[codes > 0])) == np.count_nonzero(codes)
+    are_headings = all(is_item_heading(word) for word in words[1:])
+    return are_headings and occur_once(cells, np.array([row]))
 
 
 def _starts_with_id(
@@ -169,7 +133,7 @@ def _starts_with_id(
     if len(np.unique(firsts)) < len(rows) or cells.filled[rows].max() < 2:
         return False
     if header is not None and len(header) > 1:
-        return is_id_heading(header[0]) or not _ITEM_HEADING.fullmatch(header[0])
+        return is_id_heading(header[0]) or not is_item_heading(header[0])
     if expected is not None and expected.layout == "baskets":
         is_known = [name_key(word) in expected.known_names for word in cells.texts(firsts)]
         if expected.id is not None:
@@ -180,36 +144,6 @@ def _starts_with_id(
         return True
     uses = np.bincount(cells.codes)
     uses[0] = 0
-    return bool((uses[firsts] == 1).all() and uses.max() > 1 and (len(rows) >= 20 or _are_numbered(cells, firsts)))
-
-
-def _are_numbered(cells: Cells, codes: np.ndarray) -> bool:
-    return all(re.search(r"[0-9]", word) for word in cells.texts(codes))
-
-
-def _pairs_header(cells: Cells, meanings: Meanings, options: TableOptions, expected: Expected | None) -> int:
-    """The line of the header, or 0. Both columns may be text, so the first full line is judged by its words."""
-    rows = np.flatnonzero(cells.filled)
-    is_full = cells.filled[rows[:50]] >= np.median(cells.filled[rows[:1000]])
-    row, below = rows[is_full.argmax()], rows[is_full.argmax() + 1 :][:50]
-    codes = cells.row(row)
-    words = cells.texts(codes[codes > 0])
-    named = {options.id, options.item, *((expected.id, expected.item) if expected is not None else ())}
-    if not len(below) or not (meanings.kinds[codes[codes > 0]] & TEXT).all():
-        return 0
-    sample = cells.matrix(below)
-    is_unlike = any(
-        _are_numbered(cells, sample[:, at]) and not _are_numbered(cells, codes[at : at + 1])
-        for at in np.flatnonzero(codes[: sample.shape[1]])
-    )
-    is_heading = any(word in named or is_id_heading(word) or _ITEM_HEADING.fullmatch(word) for word in words)
-    if not _occur_once(cells, np.array([row])):
-        return int(cells.lines[row]) if is_unlike else 0
-    if is_unlike or is_heading or len(words) > 2:
-        return int(cells.lines[row])
-    if _are_numbered(cells, codes[:1]):
-        return 0
-    raise ValueError(
-        f"{cells.place} {cells.lines[row]} ({some_of(words)}) may be a header or a pair. "
-        f"Give --header {cells.lines[row]} or --header 0."
-    )
+    # In a short file of item numbers, first items that occur once are just chance.
+    look_like_ids = are_numbered(cells, firsts) and (meanings.kinds[cells.row(rows[-1])] & TEXT).any()
+    return bool((uses[firsts] == 1).all() and uses.max() > 1 and (len(rows) >= 20 or look_like_ids))

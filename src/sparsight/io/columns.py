@@ -125,8 +125,8 @@ def _fill(
     limits.check_cells(len(grid.codes), sum(widths))
     sources = np.repeat(roles.features, widths)
     values = np.empty((len(grid.codes), len(sources)), value_of.dtype)
-    for rows in _blocks(grid):
-        values[rows] = value_of.take(grid.codes[rows].take(sources, axis=1))
+    for block in _blocks(grid):
+        values[block] = value_of.take(grid.codes[block].take(sources, axis=1))
     features, notes = [], [f"one-hot coded {count(len(categories), 'column')}"] if categories else []
     for column in roles.features:
         if column not in categories:
@@ -158,7 +158,7 @@ def _explain(grid: Grid, names: list[str], wrong: list[int], any_number: bool, r
         for at in wrong
     ]
     listed = shlex.quote(",".join(flags)) if len(wrong) <= 4 else "COLUMNS"
-    others = f" Nor is {some_of([names[at] for at in wrong[1:]])}." if len(wrong) > 1 else ""
+    others = f" The same goes for {some_of([names[at] for at in wrong[1:]])}." if len(wrong) > 1 else ""
     if real:
         return f"{found}, which is not a number.{others} Give --missing={shlex.quote(word)} or --exclude {listed}."
     start = grid.codes[:1000, wrong]
@@ -166,11 +166,13 @@ def _explain(grid: Grid, names: list[str], wrong: list[int], any_number: bool, r
     if question := ask_about_coding(np.unique(grid.meanings.numbers[start])):
         return f"{found}: {question}"
     remedies = [
+        *([f"--header {grid.lines[0]} if that is the header"] if grid.header is None and row == 0 else []),
+        *([f"--id {shlex.quote(flags[0])} if it names the rows"] if wrong == [0] else []),
         f"--exclude {listed} to leave out",
         f"--label {listed} to carry along",
         f"--one-hot {listed if len(wrong) <= 4 else 'all'} for categories",
         "--yes, --no or --missing for a value" if (kinds & TEXT).any() else "--threshold for numbers",
     ]
-    may_list_items = len(wrong) >= len(names) - 1
+    may_list_items = len(wrong) >= len(names) - 1 or (len(names) == 3 and (kinds & TEXT).all())
     layouts = " If it lists items, give --layout baskets or --layout pairs." if may_list_items else ""
     return f"{found}, which is not yes or no.{others} Give {', '.join(remedies[:-1])}, or {remedies[-1]}.{layouts}"

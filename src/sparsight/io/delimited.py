@@ -17,6 +17,12 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is t
 _SEPARATORS = "\t;|,"  # on a tie the rarer in ordinary text wins
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _LINE_END = re.compile(r"\r{0,2}\n|\r")
+_MARKDOWN = re.compile(r"```|[|: ]*---[-|: ]*$")  # a fence or a rule, pasted with the table
+_OTHER_TEXT = re.compile(
+    r'\s*(\[\s*[\[{]|\{\s*"'  # JSON
+    r"|<(?!NA>)[!?a-zA-Z]+[ >]|@relation"  # markup, ARFF
+    r"|[-+.0-9]+( [0-9]+:[-+.0-9e]+)+ ?[\r\n])"  # SVMlight
+)
 _BLOCK_SIZE = 1 << 23
 _WORTH_IMPORTING_ARROW = 3 << 20
 
@@ -54,8 +60,8 @@ def _decode(data: bytes, encoding: str | None) -> str:
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or "\0" in (text := str(match)):
         raise ValueError("it is not a table in a known format, or it is text in another encoding: give --encoding.")
-    if re.match(r'\s*(\[\s*[\[{]|\{\s*"|<[!?a-zA-Z]+[ >]|@relation)', text) and not text.startswith("<NA>"):
-        raise ValueError("it looks like JSON, HTML, XML or ARFF. Save the table as CSV.")
+    if _OTHER_TEXT.match(text):
+        raise ValueError("it looks like JSON, HTML, XML, ARFF or SVMlight. Save the table as CSV or Matrix Market.")
     return text
 
 
@@ -86,7 +92,7 @@ def _reader(lines: Iterator[str], separator: str) -> Any:
 def split_any(text: str, separator: str) -> Cells:
     collector = CellCollector()
     lines = (line for block in _blocks(text) for line in block.split("\n"))
-    lines = ("" if line.startswith("```") else line for line in lines)  # a Markdown fence, pasted with the table
+    lines = ("" if _MARKDOWN.match(line) else line for line in lines)
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" ") for line in lines)
     reader = _reader(chain((line + "\n" for line in lines), ["\n"]), separator)

@@ -43,6 +43,8 @@ def find_grid(cells: Cells, meanings: Meanings, options: TableOptions, expected:
     rows = _data_rows(cells, meanings, np.arange(top + has_header, end), cells.row(top) if has_header else None)
     if not len(rows):
         raise ValueError("it has column names but no rows. If that line is data, give --header 0.")
+    if cells.separator is not None and not cells.filled[rows].all():  # empty rows are samples, so the last ones too
+        rows = np.append(rows, end + np.flatnonzero((cells.filled[end:] == 0) & (cells.lengths[end:] > 1)))
     codes = cells.matrix(rows)
     header = _fit_header(cells, meanings, top, codes) if has_header else None
     if cells.separator is not None:
@@ -73,7 +75,8 @@ def end_of_data(cells: Cells, meanings: Meanings, top: int) -> int:
         has_values = (meanings.kinds[codes] & VALUE).any()
         is_text_alone = not has_values and cells.filled[rows[at]] == 1 < cells.filled[top]
         is_set_apart = rows[at] > rows[at - 1] + 1 and not is_double_spaced and " " in first
-        if _SUMMARY.fullmatch(first) or (not has_values and _REMARK.match(first)) or (is_text_alone and is_set_apart):
+        is_summary = _SUMMARY.fullmatch(first) and np.count_nonzero(meanings.kinds[codes] & OTHER) > 1  # or a name
+        if is_summary or (not has_values and _REMARK.match(first)) or (is_text_alone and is_set_apart):
             end = at
         elif not is_text_alone:
             break

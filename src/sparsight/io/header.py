@@ -5,7 +5,18 @@ from collections.abc import Collection
 import numpy as np
 
 from sparsight.io.cells import Cells
-from sparsight.io.meanings import LETTER, NUMBER, OTHER, TEXT, UNKNOWN, VALUE, Meanings, is_id_heading, name_key
+from sparsight.io.meanings import (
+    LETTER,
+    NUMBER,
+    OTHER,
+    TEXT,
+    UNKNOWN,
+    VALUE,
+    Meanings,
+    has_digit,
+    is_id_heading,
+    name_key,
+)
 
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 40
@@ -67,31 +78,29 @@ def _row_of_known_names(cells: Cells, sample: np.ndarray, known_names: Collectio
 def _row_of_names(
     cells: Cells, meanings: Meanings, rows: np.ndarray, sample: np.ndarray, fits: np.ndarray, misfits: np.ndarray
 ) -> int | None:
-    """The row with the most different names among those above the first full row of values."""
-    features = slice(1 if sample.shape[1] > 1 else 0, None)  # the corner above the IDs may be empty
-    width = sample[:, features].shape[1]
+    """The row with the most different names among those above the first row of data."""
+    features = sample[:, 1:] if sample.shape[1] > 1 else sample  # the corner above the IDs may be empty
+    width = features.shape[1]
     n_names: dict[int, int] = {}
-    for at, row in enumerate(sample[:_MAX_TITLE_ROWS]):
-        named = row[features][row[features] > 0]
-        if 2 * len(named) < width:
+    for at, row in enumerate(features[:_MAX_TITLE_ROWS]):
+        filled = row[row > 0]
+        if 2 * len(filled) < width:
             continue
-        is_unlike_data = (misfits[at] > fits[at] or fits[at] == 0) and not _recurs(sample, at)
-        is_all_values = (meanings.kinds[named] & (VALUE | UNKNOWN)).all()
-        if is_unlike_data and (not is_all_values or len(set(named.tolist())) == len(named)):
-            if not (n_names and fits[at] + misfits[at] == 0 and len(named) == max(n_names.values())):
-                n_names[at] = len(set(named.tolist()))
+        n_different = len(np.unique(filled))
+        repeats_values = n_different < len(filled) and (meanings.kinds[filled] & (VALUE | UNKNOWN)).all()
+        is_names = misfits[at] > fits[at] or (fits[at] == 0 and len(filled) > max(n_names.values(), default=0))
+        if is_names and not repeats_values and not _recurs(sample, at):
+            n_names[at] = n_different
         elif not n_names and _is_numbered_header(cells, meanings, sample[at:]):
             return at
-        elif (
-            len(named) == width or n_names or cells.lengths[rows[at]] == cells.lengths[rows[-1]] > 2 * fits[at] > width
-        ):
+        elif n_names or 2 * fits[at] > width or len(filled) == width:  # data, not a line such as "Version,1"
             break
     if not n_names:
         return None
     *others, last = [at for at, number in n_names.items() if number == max(n_names.values())]
     for other in others:
-        is_apart = rows[other + 1] > rows[other] + 1 or cells.words[sample[other, 0]].startswith("#")
-        if not is_apart and (sample[other] != sample[last]).any():
+        is_title = rows[other + 1] > rows[other] + 1 or cells.words[sample[other, 0]].startswith("#")
+        if not is_title and (sample[other] != sample[last]).any():
             first_line, last_line = cells.lines[rows[[other, last]]]
             raise ValueError(
                 f"{cells.place}s {first_line} and {last_line} both look like column names. "
@@ -105,16 +114,22 @@ def _recurs(sample: np.ndarray, at: int) -> bool:
     below = sample[at + 1 :]
     is_same = (below == sample[at]) & (below > 0)
     is_same = is_same[(below != sample[at]).any(axis=1) | (sample.shape[1] < 2)]  # a header may be repeated whole
-    return 2 * np.count_nonzero(is_same.any(axis=0)) >= np.count_nonzero(sample[at])
+    return bool(2 * np.count_nonzero(is_same.any(axis=0)) >= np.count_nonzero(sample[at]))
 
 
 def _is_numbered_header(cells: Cells, meanings: Meanings, sample: np.ndarray) -> bool:
-    """Whether the first row names the columns by numbers: pandas' 0, 1, 2, or years after an ID heading."""
-    numbers, ids = meanings.numbers[sample[0]], sample[1:, 0]
-    if len(sample) < 2 or len(np.unique(sample[0])) < len(numbers):
+    """Whether the first row names the columns by numbers: pandas' 0, 1, 2, years, or codes after an ID heading."""
+    if len(sample) < 2 or sample.shape[1] < 2 or len(np.unique(sample[0])) < sample.shape[1]:
         return False
-    if len(numbers) > 2 and (numbers == np.arange(len(numbers))).all():
-        return not (np.diff(meanings.numbers[sample[1]]) == 1).all()
-    corner = cells.words[sample[0, 0]]
-    names_the_ids = is_id_heading(corner) and not any(map(is_id_heading, cells.texts(ids)))
-    return len(numbers) > 1 and names_the_ids and bool((meanings.kinds[ids] & OTHER).any())
+    steps = np.diff(meanings.numbers[sample], axis=1)
+    is_even_ramp = (steps > 0).all(axis=1) & np.isclose(steps, steps[:, :1]).all(axis=1)
+    counts_from_zero = (meanings.numbers[sample[0, :3]] == [0, 1, 2][: sample.shape[1]]).all()
+    if is_even_ramp[0] and not is_even_ramp[1] and sample.shape[1] >= (3 if counts_from_zero else 5):
+        return True
+    corner, ids = cells.words[sample[0, 0]], cells.texts(sample[1:, 0])
+    if not (meanings.kinds[sample[1:, 0]] & OTHER).any() or any(map(is_id_heading, ids)):
+        return False
+    is_unlike_ids = bool(meanings.kinds[sample[0, 0]] & TEXT) and not has_digit(corner) and all(map(has_digit, ids))
+    return is_id_heading(corner) or (
+        is_unlike_ids and len(ids) > 2 and bool((meanings.kinds[sample[0, 1:]] & OTHER).all())
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsight.io.cells import Cells
 from sparsight.io.images import has_image_extension
-from sparsight.io.reading import naming_errors, open_source
+from sparsight.io.sources import naming_errors, open_source
 from sparsight.io.wording import brief, some_of
 
 _LABEL_HEADING = re.compile(r"(?i)label|class|category|target|object")

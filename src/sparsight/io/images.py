@@ -20,6 +20,7 @@ _MODES = {
     **dict.fromkeys(("alpha", "rgba"), "RGBA"),
     "auto": "auto",
 }
+_QUALITY: dict[str, dict[str, int]] = {"JPEG": {"quality": 95}, "WEBP": {"lossless": True}}
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, TypeError, KeyError, IndexError, OverflowError, struct.error)
 
 
@@ -58,9 +59,8 @@ def write_image(path: PathLike, image: np.ndarray) -> None:
         pixels = np.rint(np.clip(pixels, 0, 1) * 255.0).astype(np.uint8)
     elif pixels.dtype != np.uint8 and (pixels.dtype != np.uint16 or pixels.ndim != 2):
         raise ValueError(f"Pixels must be floats in [0, 1], uint8, bool, or uint16 if grey, not {pixels.dtype}.")
-    quality = {"JPEG": {"quality": 95}, "WEBP": {"lossless": True}}.get(file_format, {})
     with replacing(path) as file:
-        Image.fromarray(pixels).save(file, file_format, **quality)
+        Image.fromarray(pixels).save(file, file_format, **_QUALITY.get(file_format, {}))
 
 
 def writable_format(path: PathLike) -> str:
@@ -170,7 +170,7 @@ def _deep_pixels(image: Image.Image, wanted: str, max_side: int | None) -> np.nd
     grey = (samples - black) / (white - black)
     opacity = np.asarray(samples != image.info.get("transparency", np.nan), dtype=np.float32)
     planes = [1 - grey if white_is_zero else grey, opacity]
-    grey, opacity = (np.clip(_shrink(Image.fromarray(plane), max_side), 0, 1) for plane in planes)
+    grey, opacity = (np.asarray(_shrink(Image.fromarray(plane), max_side)).clip(0, 1) for plane in planes)
     if wanted == "RGBA":
         return np.dstack([grey, grey, grey, opacity])
     return grey * opacity if wanted == "L" else np.dstack([grey * opacity] * 3)

@@ -4,7 +4,18 @@ import numpy as np
 
 from sparsight.io.cells import Cells
 from sparsight.io.expected import Expected
-from sparsight.io.meanings import BLANK, NO, NUMBER, UNKNOWN, YES, Meanings, name_key
+from sparsight.io.meanings import (
+    BLANK,
+    NO,
+    TEXT,
+    UNKNOWN,
+    YES,
+    Meanings,
+    has_digit,
+    is_id_heading,
+    is_item_heading,
+    name_key,
+)
 from sparsight.io.options import TableOptions
 
 _SAMPLE_ROWS = 1000
@@ -41,7 +52,14 @@ def find_layout(cells: Cells, meanings: Meanings, options: TableOptions, expecte
     if is_regular or len(set(extents.tolist())) == 1 or not is_packed or has_repeats.mean() > 0.5:
         return "table"
     is_ragged = cells.separator is not None and len(set(cells.lengths[rows].tolist())) > 1
-    return "baskets" if is_ragged or _share_columns(sample, is_given) else "table"
+    is_padded = not is_ragged and _share_columns(sample, is_given) and not _names_numbers(cells, meanings, sample)
+    return "baskets" if is_ragged or is_padded else "table"
+
+
+def _names_numbers(cells: Cells, meanings: Meanings, sample: np.ndarray) -> bool:
+    """Whether a row gives names of their own to columns of numbers, which makes them counts and not item numbers."""
+    with_text = np.flatnonzero((meanings.kinds[sample[:, 1:]] & TEXT).any(axis=1))
+    return len(with_text) == 1 and not is_item_heading(cells.words[sample[with_text[0], -1]])
 
 
 def _holds_values(meanings: Meanings, sample: np.ndarray, is_given: np.ndarray) -> bool:
@@ -73,9 +91,16 @@ def _are_pairs(
         return False
     if expected is not None and all(name_key(word) in expected.known_names for word in cells.texts(ids)):
         return False
+    # Any two columns of categories or counts would pass so far, so pairs must show a sign of their own.
+    headings = cells.texts(sample[extents == 2][0, :2])
+    is_headed = is_id_heading(headings[0]) or is_item_heading(headings[1])
+    are_together = np.count_nonzero(np.diff(all_ids)) < len(np.unique(all_ids))
+    has_named_items = np.mean(meanings.kinds[items] & TEXT > 0) > 0.5
+    has_numbered_ids = np.mean([has_digit(word) for word in cells.texts(ids)]) > 0.5
+    if not (is_headed or are_together or (has_named_items and has_numbered_ids)):
+        return False
     # Numbered IDs may equal numbered items, but a few numbers in both columns are answers on a scale.
-    are_numbers = np.mean(meanings.kinds[ids] & NUMBER > 0) > 0.5
-    return not np.isin(ids, items).any() or bool(are_numbers and len(ids) > 10)
+    return is_headed or not np.isin(ids, items).any() or bool(has_numbered_ids and len(ids) > 10)
 
 
 def _are_sorted_items(cells: Cells, meanings: Meanings, sample: np.ndarray) -> bool:

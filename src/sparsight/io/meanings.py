@@ -30,6 +30,9 @@ _WITH_DECIMAL = {
     ",": re.compile(r"[+−-]?([0-9]+|[1-9][0-9]{0,2}([.' \u00a0\u202f][0-9]{3})+),[0-9]+([eE][+-]?[0-9]+)?"),
     ".": re.compile(r"[+−-]?[1-9][0-9]{0,2}([,' \u00a0\u202f][0-9]{3})+\.[0-9]+|[+−-]?[1-9][0-9]{0,2}(,[0-9]{3})+"),
 }
+_ITEM_HEADING = re.compile(
+    r"(?i)(items?|item\(s\)|products?|articles?|sku|basket|v|column)[ _.]?([0-9]*|name|id|description)"
+)
 _ID_HEADING = re.compile(
     r"(?i:|#|ids?|index|name|row|sample|no\.?|nr\.?|unnamed: 0|__index_level_0__|.*[ _.]id)|.*[a-z]I[dD]"
 )
@@ -72,6 +75,14 @@ def is_value(word: str) -> bool:
 
 def is_id_heading(name: str) -> bool:
     return _ID_HEADING.fullmatch(name) is not None
+
+
+def is_item_heading(name: str) -> bool:
+    return _ITEM_HEADING.fullmatch(name) is not None
+
+
+def has_digit(word: str) -> bool:
+    return any(map(str.isdigit, word))
 
 
 def name_key(name: str) -> str:

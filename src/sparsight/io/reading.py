@@ -1,7 +1,5 @@
-"""From a path to a table: picks the reader, and applies what is common to all formats."""
+"""From a path to a table: what is common to all formats."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,28 +8,23 @@ import numpy as np
 from scipy import sparse
 
 from sparsight.io import limits
-from sparsight.io.arrays import read_array, table_of
-from sparsight.io.baskets import read_baskets, read_pairs
+from sparsight.io.baskets import read_baskets
 from sparsight.io.binary import check_finite, make_binary
 from sparsight.io.cells import Cells
 from sparsight.io.choosing import choose
 from sparsight.io.columns import column_names, read_columns
-from sparsight.io.delimited import read_delimited
 from sparsight.io.expected import Expected
-from sparsight.io.formats import holds_images, is_npy, unpack
 from sparsight.io.grid import find_grid
-from sparsight.io.image_sets import read_images
 from sparsight.io.layout import find_layout
 from sparsight.io.meanings import Meanings
 from sparsight.io.options import PLAIN, TableOptions
-from sparsight.io.shards import Shards
-from sparsight.io.sheets import array_as_cells, read_parquet, read_xlsx
+from sparsight.io.pairs import read_pairs
+from sparsight.io.sheets import array_as_cells
+from sparsight.io.sources import naming_errors, needs_words, open_source
 from sparsight.io.table import Table
 from sparsight.io.wording import count, some_of
 from sparsight.rows import is_streamed
 from sparsight.safe_write import PathLike
-
-STREAM_FROM_BYTES = 256 << 20
 
 
 def read_table(path: PathLike, options: TableOptions = PLAIN, *, like: Any = None, **more_options: Any) -> Table:
@@ -50,15 +43,6 @@ def read_signals(path: PathLike, options: TableOptions = PLAIN, *, like: Any = N
     expected = None if like is None else Expected.by(like)
     with naming_errors(path):
         return _read(Path(path), replace(options, **more_options), expected, real=True)
-
-
-@contextmanager
-def naming_errors(path: PathLike) -> Iterator[None]:
-    """Start every complaint about the content with the file's name."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path}: {error}") from error
 
 
 def _read(path: Path, options: TableOptions, expected: Expected | None, real: bool) -> Table:
@@ -80,62 +64,6 @@ def _read(path: Path, options: TableOptions, expected: Expected | None, real: bo
     return table.noting(format=file_format, options=given | table.answers.get("options", {}))
 
 
-def open_source(
-    path: Path, options: TableOptions = PLAIN, expected: Expected | None = None
-) -> tuple[str, Cells | Table, TableOptions]:
-    """A file's format, its words or numbers, and the options together with the model's answers for such a file."""
-    is_large_array = is_npy(path) and path.stat().st_size >= STREAM_FROM_BYTES
-    if path.is_dir() or (is_large_array and (path.stat().st_size > limits.MAX_BYTES or _can_stream(path, options))):
-        options = options if expected is None else expected.fill_in(options, "folder")
-        return "folder", _open_folder(path, options), options
-    with _reporting_damage():
-        file_format, data = unpack(path)
-    options = options if expected is None else expected.fill_in(options, file_format)
-    if file_format == "text":
-        usual = None if expected is None else expected.separator
-        return file_format, read_delimited(data, path.name, options.separator, options.encoding, usual), options
-    with _reporting_damage():
-        if file_format == "xlsx":
-            return file_format, read_xlsx(data, options.sheet), options
-        return (
-            file_format,
-            read_parquet(data) if file_format == "parquet" else read_array(file_format, data, options),
-            options,
-        )
-
-
-@contextmanager
-def _reporting_damage() -> Iterator[None]:
-    """The libraries that parse binary formats raise errors of every kind on a damaged file."""
-    try:
-        yield
-    except (ValueError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.filename:  # about the file, not its content
-            raise
-        raise ValueError(f"it is damaged or cut short ({error}). Save or download it again.") from error
-
-
-def _can_stream(path: Path, options: TableOptions) -> bool:
-    if options.transpose or options.exclude or options.min_count or _needs_words(options, None):
-        return False
-    return np.load(path, mmap_mode="r").flags.c_contiguous
-
-
-def _open_folder(path: Path, options: TableOptions) -> Table:
-    if options.transpose:
-        raise ValueError("streamed rows cannot be transposed. Save them with the samples in rows.")
-    if not holds_images(path):
-        shards = Shards(path)
-        return Table(shards, image_shape=shards.image_shape)
-    images = read_images(path, "grey")
-    if other := next((file for file in images.files if file.shape != images.files[0].shape), None):
-        raise ValueError(f"{other.name} and {images.names[0]} differ in size. As rows, images must all have one size.")
-    limits.check_cells(len(images), int(np.prod(images.files[0].shape)))
-    return replace(table_of(np.stack(list(images))), row_names=images.names, id_name="image")
-
-
 def _interpret(cells: Cells, options: TableOptions, expected: Expected | None, real: bool) -> Table:
     if not cells.filled.any():
         raise ValueError("it is empty.")
@@ -151,14 +79,9 @@ def _interpret(cells: Cells, options: TableOptions, expected: Expected | None, r
     return _excluding(table, options).noting(layout=layout, **separator)
 
 
-def _needs_words(options: TableOptions, expected: Expected | None) -> bool:
-    by_model = expected is not None and bool(expected.categories)
-    return by_model or any((options.id, options.label, options.one_hot, options.yes, options.no, options.missing))
-
-
 def _from_numbers(table: Table, options: TableOptions, expected: Expected | None, real: bool) -> Table:
     _check_not_empty(table)
-    if _needs_words(options, expected):
+    if needs_words(options, expected):
         if is_streamed(table.values):
             raise ValueError("streamed rows take no options but --threshold. Save them as the model needs them.")
         limits.check_cells(*table.shape)
@@ -196,7 +119,7 @@ def _without_rare(table: Table, min_count: int) -> Table:
     is_common = np.asarray((table.values == 1).sum(axis=0)).ravel() >= min_count
     if not is_common.any():
         raise ValueError(f"nothing is yes in {min_count:,} rows or more. Lower --min-count.")
-    rare = count(np.count_nonzero(~is_common), "rare item" if table.lists_items else "rare column")
+    rare = count(int(np.sum(~is_common)), "rare item" if table.lists_items else "rare column")
     return table.keeping(np.flatnonzero(is_common)).noting(f"left out {rare}")
 
 

@@ -41,9 +41,9 @@ def assign_roles(
         is_coded_already = (expected.places(names, expected.features) >= 0).all()
         features = expected.require(names, expected.features if is_coded_already else expected.sources).tolist()
         one_hot = set() if is_coded_already else set(expected.places(names, list(expected.categories)).tolist())
-        given_id = given_id or [at for at in expected.places(names, [expected.id or "\0"]).tolist() if at >= 0]
-        labels += [at for at in expected.places(names, expected.labels).tolist() if at >= 0 and at not in labels]
-        excluded += [at for at in expected.places(names, expected.columns).tolist() if at >= 0]
+        given_id = given_id or _found(expected, names, [expected.id] if expected.id else [], excluded)
+        labels += _found(expected, names, expected.labels, [*labels, *excluded])
+        excluded += _found(expected, names, expected.columns, [])  # what training left out stays out
     taken = {*given_id, *labels, *excluded, *one_hot, *(features or ())}
     for column, name in enumerate(names):
         heading = None if grid.header is None else grid.header[column]
@@ -53,13 +53,20 @@ def assign_roles(
             (labels if given_id else given_id).append(column)
         elif (unusable[column] or real) and _LABEL_HEADING.fullmatch(name):
             labels.append(column)
-        elif column == 0 and _is_text(grid, 0) and not (code_all and _has_few_values(grid, 0)):
-            (labels if given_id or _has_few_values(grid, 0) else given_id).append(column)
+        elif column == 0 and _is_text(grid, 0):
+            if not _has_few_values(grid, 0):  # names, some of which repeat
+                (labels if given_id else given_id).append(column)
+            elif not code_all and not _is_like_others(grid):
+                labels.append(column)
     if features is None:
         aside = {*given_id, *labels, *excluded}
         features = [column for column in range(len(names)) if column not in aside]
         one_hot |= {column for column in features if code_all and unusable[column]}
     return Roles(given_id[0] if given_id else None, [at for at in labels if at not in given_id], features, one_hot)
+
+
+def _found(expected: Expected, names: list[str], saved: list[str], but_not: list[int]) -> list[int]:
+    return [at for at in expected.places(names, saved).tolist() if at >= 0 and at not in but_not]
 
 
 def _is_heading_of_names(heading: str) -> bool:
@@ -72,16 +79,18 @@ def _names_rows(grid: Grid, column: int, heading: str | None, real: bool) -> boo
     numbers = grid.meanings.numbers[codes]
     is_whole = bool((numbers == np.round(numbers)).all())
     if heading is not None and is_id_heading(heading) and (column == 0 or heading):
-        is_yes_no = not (kinds & OTHER).any()  # as `has_id` may be
-        return (is_unique and (is_whole or _is_text(grid, column))) if is_yes_no and column == 0 else not is_yes_no
+        if np.mean(kinds & OTHER > 0) <= 0.5:  # yes and no, as under `has_id`, unless they are the row numbers 0 and 1
+            return is_unique and is_whole and column == 0
+        return not (numbers % 1 > 0).any()
     if _is_text(grid, column):  # among numbers, text that never repeats may well be numbers with units
         return is_unique and (column == 0 or (len(codes) >= 5 and not real))
     if column == 0 and not real and (kinds & TEXT).any():  # IDs such as 17 and 17b
         return is_unique and len(codes) >= 5
     if column > 0 or not is_unique or not is_whole or len(codes) < 3:
         return False
-    is_counting = bool((np.diff(numbers) == 1).all())
-    return is_counting and len(codes) >= _MANY_ROWS if real else is_counting or len(codes) >= _MANY_ROWS
+    if real:
+        return bool((np.diff(numbers) == 1).all()) and len(codes) >= _MANY_ROWS
+    return bool((np.diff(numbers) > 0).all()) or len(codes) >= _MANY_ROWS
 
 
 def _is_text(grid: Grid, column: int) -> bool:
@@ -90,6 +99,12 @@ def _is_text(grid: Grid, column: int) -> bool:
     if np.count_nonzero(kinds & TEXT) <= np.count_nonzero(kinds & VALUE):
         return False
     return not _UNREAD_NUMBER.fullmatch(grid.cells.words[grid.codes[(kinds & TEXT).argmax(), column]])
+
+
+def _is_like_others(grid: Grid) -> bool:
+    """Whether the first column's words fill the next columns too, so that it is one of the features."""
+    firsts = grid.codes[:1000, 0]
+    return bool(np.isin(firsts[firsts > 0], grid.codes[:1000, 1:20]).all())
 
 
 def _has_few_values(grid: Grid, column: int) -> bool:

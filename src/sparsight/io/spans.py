@@ -7,15 +7,16 @@ leave them to the system's cache, and a kernel makes thousands of them, from any
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba import types
 
 from sparsight.jit import kernel
 
-_open = types.ExternalFunction("open", types.intc(types.uintp, types.intc))
-_pread = types.ExternalFunction("pread", types.intp(types.intc, types.uintp, types.uintp, types.int64))
-_close = types.ExternalFunction("close", types.intc(types.intc))
+_open: Any = types.ExternalFunction("open", types.intc(types.uintp, types.intc))
+_pread: Any = types.ExternalFunction("pread", types.intp(types.intc, types.uintp, types.uintp, types.int64))
+_close: Any = types.ExternalFunction("close", types.intc(types.intc))
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_CLOEXEC", 0)
 
 

@@ -63,7 +63,7 @@ class Table:
 
     def _share_missing(self) -> str:
         stored = self.values.data if sparse.issparse(self.values) else self.values
-        n_missing = np.count_nonzero(np.isnan(stored)) if stored.dtype.kind == "f" else 0
+        n_missing = int(np.count_nonzero(np.isnan(stored))) if stored.dtype.kind == "f" else 0
         share = n_missing / (self.shape[0] * self.shape[1])
         if 0 < share < 0.001:
             return f"{count(n_missing, 'cell')} missing"
