@@ -23,7 +23,7 @@ RESAVED = {
     "header": "Item 1,Item 2,Item 3\n" + PADDED,
     "short header": "items\n" + BASKETS,
     "title": "Till 4, March\n\n" + BASKETS,
-    "comment": "# till 4\n" + BASKETS,
+    "comments": "# till 4\n" + BASKETS + "# end\n",
     "counts": "".join(f"{line.count(',') + 1},{line}\n" for line in BASKETS.splitlines()),
     "other case and a repeat": BASKETS.replace("jam\n", "jam,JAM\n").replace("tea,whole milk", "tea,whole  milk"),
     "empty lines": BASKETS.replace("\n", "\n\n"),

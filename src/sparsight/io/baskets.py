@@ -33,10 +33,12 @@ def read_baskets(cells: Cells, meanings: Meanings, options: TableOptions, expect
         cells = _unfolded(cells)
         meanings, options = Meanings.of(cells.words, options), replace(options, id=options.id or "1")
     rows = np.flatnonzero(cells.filled)
+    comments = [code for code, word in enumerate(cells.words) if word.startswith(("# ", "% "))]
+    rows = rows[~np.isin(cells.codes[cells.starts[rows]], comments)]
     n_above, header = _above_baskets(cells, meanings, rows, options.header)
     rows = rows[n_above:]
     if not len(rows):
-        raise ValueError("it has a header but no baskets. If that line is a basket, give --header 0.")
+        raise ValueError("it has no baskets. If its header is one, give --header 0.")
     is_kept = np.zeros(len(cells.lengths), bool)
     is_kept[rows] = True
     is_item = np.repeat(is_kept, cells.lengths) & (meanings.kinds[cells.codes] & (BLANK | UNKNOWN) == 0)
@@ -80,8 +82,7 @@ def _above_baskets(
 ) -> tuple[int, list[str] | None]:
     """How many rows come before the first basket, and the header among them.
 
-    Any line could be a basket, so a title must show itself: by a #, by an empty line below it, or by being words above
-    numbers.
+    Any line could be a basket, so a title must show itself: by an empty line below it, or as words above numbers.
     """
     if header_line is not None:
         row = row_on_line(cells, header_line) if header_line else None
@@ -96,11 +97,8 @@ def _above_baskets(
         words = cells.texts(codes[codes > 0])
         if any(map(is_item_heading, words)) and _is_header_of_baskets(cells, rows[at], words):
             return at + 1, cells.texts(codes)
-        is_comment = at == n_above and words[0].startswith(("# ", "%"))
-        is_set_apart = (
-            len(gaps) and at == gaps[0] < 4 and len(gaps) < len(rows) / 4 and occur_once(cells, rows[: at + 1])
-        )
-        if is_comment or is_set_apart or (is_numbered and at == n_above and (meanings.kinds[codes] & TEXT).any()):
+        is_set_apart = 0 < len(gaps) < len(rows) / 4 and at == gaps[0] < 4 and occur_once(cells, rows[: at + 1])
+        if is_set_apart or (is_numbered and at == n_above and (meanings.kinds[codes] & TEXT).any()):
             n_above = at + 1
     if n_above == 0 and _stands_out(cells, meanings, rows):
         line, words = cells.lines[rows[0]], cells.texts(top[0][top[0] > 0])

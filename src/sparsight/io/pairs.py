@@ -51,7 +51,7 @@ def _pair_columns(
     ids = choose(names, [id_name] if id_name else [], "--id")
     items = choose(names, [item_name] if item_name else [], "--item")
     if len(names) == 2:
-        is_reversed = named and is_item_heading(names[0]) and not is_item_heading(names[1])
+        is_reversed = is_named and is_item_heading(names[0]) and not is_item_heading(names[1])
         ids = ids or [1 - items[0] if items else int(is_reversed)]
         items = items or [1 - ids[0]]
     if len(ids) != 1 or len(items) != 1 or ids == items:
