@@ -14,8 +14,9 @@ from sparsight.runner import Runner
 
 _SCENES = 800
 _CHUNK = 16
+_KINDS = (0, 0, 0, 1, 2, 3, 1, 2)  # of practice scene; whole objects are the hardest to call unknown
 _CUE_DOUBT = np.array([6.0, 1.0, 1.0, 1.0])  # how far each weight may stray from its usual value
-_SIGN_DOUBT = np.array([3.0, 3.0, 3.0, 3.0, 1.0, 100.0])
+_SIGN_DOUBT = np.array([2.0, 2.0, 2.0, 2.0, 1.0, 2.0, 100.0])
 
 
 class _Rehearsal(Searcher):
@@ -27,7 +28,7 @@ class _Rehearsal(Searcher):
 
 def calibrate(searcher: Searcher, seen: Views, units: np.ndarray, seed: int, runner: Runner) -> Calibration:
     """`seen` are all the training views, and `units` the rows of those that have a unit."""
-    rehearsal = _Rehearsal(searcher.dictionary, searcher.network, searcher.views, searcher.templates, USUAL)
+    rehearsal = _Rehearsal(**vars(searcher))
     unit_classes = searcher.views.classes
     counts, sizes = np.bincount(unit_classes), np.bincount(seen.classes)
 
@@ -37,12 +38,12 @@ def calibrate(searcher: Searcher, seen: Views, units: np.ndarray, seed: int, run
         queries = []
         for index, row in enumerate(rows):
             own = seen.classes[row]
-            scene = practice_scene(seen, row, index % 4, 4, rng)
+            scene = practice_scene(seen, row, _KINDS[index % len(_KINDS)], 4 * (index < _CHUNK // 2), rng)
             noise = rng.normal(0, max(rng.uniform(-0.15, 0.05), 0), scene.shape)
             sight = rehearsal.look((scene * rng.uniform(0.8, 1.2) + noise).clip(0, 1))
             queries.append(Query(sight, barred=np.flatnonzero(units == row) if counts[own] > 1 else None))
             # An unknown object is a known one whose class stays silent.
-            if len(counts) > 1 and index % 8 < 6:
+            if len(counts) > 1 and index % 8 < 7:
                 queries.append(Query(sight, barred=np.flatnonzero(unit_classes == own)))
             else:
                 queries.append(Query(_no_object(rehearsal, seen, rng)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, optimize
 
-from sparsight.objects import pictures
+from sparsight.objects import masks, pictures
 from sparsight.objects.align import N_POINTS, climb
 from sparsight.objects.check import GAIN, OFFSET, SUPPORT
 from sparsight.objects.edges import FRAME
@@ -84,9 +84,9 @@ def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarr
         pairs = zip(frames, poses[good], strict=True)
         return np.array([_lay(frame, pose, level.shape, level.shape) for frame, pose in pairs])
 
-    images, masks = laid(searcher.views.pixels[units[good]]), laid(searcher.views.masks[units[good]])
-    images, evidence = (gain * images + offset).clip(0, 1), laid(evidence[good].clip(-2, 2)).max(axis=0)
-    trusted = _agreeing(evidence, least=0.5) & (masks[0] > 0.5)
+    images, shares = laid(searcher.views.pixels[units[good]]), laid(searcher.views.masks[units[good]])
+    images, evidence = (gain * images + offset).clip(0, 1), laid(evidence[good].clip(-2, 2))
+    trusted = _agreeing(evidence[:2].max(axis=0), least=0.5) & (shares[0] > 0.5)
     greys = np.array([pictures.with_channels(image, False)[trusted] for image in images])
     # Least squares with weights that are not negative, add up to 1, and lean a little towards being equal.
     misses = (greys - level.seen.grey[trusted]).astype(float)
@@ -95,15 +95,22 @@ def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarr
     root = np.linalg.cholesky(products / products.max()).T
     weights = optimize.nnls(np.vstack([root, np.ones(len(good))]), np.append(np.zeros(len(good)), 1))[0]
     weights = (weights / weights.sum()).astype(np.float32)
-    return np.tensordot(weights, images, 1), np.tensordot(weights, masks, 1), evidence
+    return np.tensordot(weights, images, 1), np.tensordot(weights, shares, 1), np.tensordot(weights, evidence, 1)
+
+
+def _showing(evidence: np.ndarray, share: np.ndarray, misses: np.ndarray, noise: float) -> np.ndarray:
+    """Broad regions of agreement, less the pixels at their borders that are plainly something else."""
+    broad = masks.tidy(_agreeing(evidence, blur=2, least=-0.1) & (share > 0.25))
+    is_edge = broad & ~ndimage.binary_erosion(broad | (share < 0.5), iterations=3, border_value=1)
+    return broad & ~(is_edge & (np.abs(misses) > 0.1 + 2 * noise))
 
 
 def draw(searcher: Searcher, sight: Sight, best: Hypotheses, background: np.ndarray) -> Drawing:
-    """The object alone, at the picture's size: the picture's own pixels where it shows, the model's where it is hidden."""
+    """The object alone: the picture's own pixels where it shows, and the model's where it is hidden."""
     level = sight.level(int(best.levels[0]))
     image, share, evidence = _blend(searcher, level, best)
     colour = sight.pixels.ndim == 3
-    shows = _agreeing(evidence, least=0.3)
+    shows = _showing(evidence, share, level.seen.grey - pictures.with_channels(image, False), level.seen.noise)
     mask = pictures.resize(share.clip(0, 1), sight.shape) > 0.5
     visible = mask & (pictures.resize(shows.astype(np.float32), sight.shape) > 0.5)
     alone = _on_background(pictures.with_channels(image, colour), share, background)

@@ -122,4 +122,4 @@ def draw_descriptors(descriptors: np.ndarray) -> np.ndarray:
     spread = descriptors.repeat(CELL, axis=1).repeat(CELL, axis=2)
     normal = np.arctan2(spread[..., 3], spread[..., 2]) / 2
     distance = offsets * np.cos(normal) + offsets[:, None] * np.sin(normal)
-    return (2 * np.hypot(spread[..., 2], spread[..., 3]) * np.exp(-0.7 * distance**2)).clip(0, 1).astype(np.float32)
+    return (1.2 * np.hypot(spread[..., 2], spread[..., 3]) * np.exp(-0.7 * distance**2)).clip(0, 1).astype(np.float32)

@@ -24,6 +24,7 @@ from sparsight.objects.explain import Answer
 from sparsight.objects.hypotheses import USUAL, Calibration
 from sparsight.objects.results import FoundObject, Segmentation, Trace, stacked
 from sparsight.objects.search import Searcher
+from sparsight.objects.shortlist import Filters
 from sparsight.objects.sight import Sight
 from sparsight.objects.views import Templates, Views, make_templates
 from sparsight.runner import Runner
@@ -177,9 +178,15 @@ class ObjectModel(ClassifierMixin, SavedModel):
         rows = framing.pictures_to_read(numbers, n_units)
         with Runner(self.n_jobs) as runner:
             seen, shape = framing.frame_pictures(images, masks, rows, numbers[rows], runner)
+            known_codes = {}
             if keep:
-                old, shape = self._searcher().views, self.image_shape_
-                seen = old._replace(classes=class_numbers(classes, self.classes_)[old.classes]).joined(seen)
+                old, shape, renumbered = (
+                    self._searcher().views,
+                    self.image_shape_,
+                    class_numbers(classes, self.classes_),
+                )
+                seen = old._replace(classes=renumbered[old.classes]).joined(seen)
+                known_codes = dict(zip(renumbered.tolist(), self.network_.codes_, strict=True))
             require(len(seen.classes) > 1, "Training needs at least two pictures.")
             checkpoint = Checkpoint(self.checkpoint, self._settings(), seen)
             seed = (checkpoint.restore() or {}).get("seed", _seed(self.random_state))
@@ -187,19 +194,20 @@ class ObjectModel(ClassifierMixin, SavedModel):
             views = seen.take(units)
             network = DynamicNetwork(feedback=self.feedback, laterals=self.laterals, n_jobs=self.n_jobs)
             network.classes_ = classes
-            dictionary = training.train(views, network, self.method, seed, checkpoint, runner)
+            dictionary, filters = training.train(views, network, known_codes, self.method, seed, checkpoint, runner)
             templates = make_templates(views)
-            calibration = calibrate(Searcher(dictionary, network, views, templates, USUAL), seen, units, seed, runner)
+            searcher = Searcher(dictionary, network, filters, views, templates, USUAL)
+            calibration = calibrate(searcher, seen, units, seed, runner)
         self.classes_, self.dictionary_, self.network_ = classes, dictionary, network
         self.image_shape_, self.background_ = shape, views.background()
-        self._arrays = {"views": views._asdict(), "templates": templates._asdict(), "weights": calibration._asdict()}
+        self._arrays = {type(part).__name__: part._asdict() for part in (filters, views, templates, calibration)}
         checkpoint.finish()
         return self
 
     def _searcher(self) -> Searcher:
         check_is_fitted(self, "classes_")
-        views, templates = Views(**self._arrays["views"]), Templates(**self._arrays["templates"])
-        return Searcher(self.dictionary_, self.network_, views, templates, Calibration(**self._arrays["weights"]))
+        parts: list[Any] = [kind(**self._arrays[kind.__name__]) for kind in (Filters, Views, Templates, Calibration)]
+        return Searcher(self.dictionary_, self.network_, *parts)
 
     def _expected(self, expect: Any, count: int) -> np.ndarray | None:
         if expect is None:

@@ -12,8 +12,7 @@ from sparsight.objects.search import Query, Searcher
 from sparsight.objects.sight import Sight
 
 MAX_OBJECTS = 20
-_NOTHING_THERE = -3.0  # log-odds below which even a picture like the training ones is searched widely
-_SURELY_THERE = 3.0
+_NOTHING_THERE, _LIKELY_THERE, _SURELY_THERE = -7.0, 0.5, 5.0  # log-odds
 
 
 class Answer(NamedTuple):
@@ -35,10 +34,13 @@ class Answer(NamedTuple):
 
     def proba_here(self, n_classes: int) -> np.ndarray:
         """The same among the hypotheses that lie where the first one does; the others are about other objects."""
-        zooms = 2 ** (self.found.levels[:, None] / 3)
-        places = (self.found.poses[:, :2] + 0.5) / zooms * zooms[0]
-        here = np.hypot(*(places - places[0]).T) < 12
+        here = _same_place(self.best, self.found)
         return Answer(self.found.take(here), self.prominence[here], self.known).proba(n_classes)
+
+
+def _same_place(one: Hypotheses, others: Hypotheses) -> np.ndarray:
+    places = (others.poses[:, :2] + 0.5) * 2 ** ((one.levels - others.levels[:, None]) / 3)
+    return np.hypot(*(places - one.poses[:, :2] - 0.5).T) < 12
 
 
 def _answer(searcher: Searcher, found: Hypotheses, wide: bool) -> Answer:
@@ -47,15 +49,28 @@ def _answer(searcher: Searcher, found: Hypotheses, wide: bool) -> Answer:
     return Answer(found.take(order), prominence[order], float(searcher.calibration.known(found)[order[0]]))
 
 
+def _accounts_for(searcher: Searcher, sight: Sight, rival: Hypotheses, other: Hypotheses) -> bool:
+    """Whether the rival agrees with most of the pixels that the other one agrees with."""
+    shape = sight.level(int(other.levels[0])).shape
+    shown = drawing.shown_part(searcher, sight, other, shape)
+    return bool((shown & drawing.shown_part(searcher, sight, rival, shape)).sum() >= 0.6 * shown.sum())
+
+
 def main_objects(searcher: Searcher, sights: Sequence[Sight], usual_shape: np.ndarray) -> list[Answer]:
     """Look where the training pictures had their objects, and everywhere if that does not settle it."""
     answers = [_answer(searcher, found, False) for found in searcher.search([Query(sight) for sight in sights])]
     for index, sight in enumerate(sights):
         is_usual = np.abs(np.log(sight.shape / usual_shape)).max() < 0.15
-        if answers[index].known < (_NOTHING_THERE if is_usual else _SURELY_THERE):
-            wide = _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)
-            if wide.known > max(answers[index].known, 0) or (not is_usual and wide.known > answers[index].known + 2):
+        near = answers[index]
+        if near.known >= (_LIKELY_THERE if is_usual else _SURELY_THERE):
+            continue
+        wide = _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)
+        if near.known < (_NOTHING_THERE if is_usual else 0):
+            if wide.known > max(near.known + 2, 0 if is_usual else -np.inf):
                 answers[index] = wide
+        # A faint object in the middle is not given up for a clear one beside it, unless that one accounts for it.
+        elif wide.known > near.known + 1 and _accounts_for(searcher, sight, wide.best, near.best):
+            answers[index] = wide
     return answers
 
 
@@ -78,13 +93,11 @@ def presence(searcher: Searcher, sight: Sight, expected: Answer) -> float:
     barred = np.flatnonzero(searcher.views.classes == best.classes[0])
     if expected.known < 2 * _NOTHING_THERE or len(barred) == len(searcher.views.classes):
         return expected.known
-    level = sight.level(int(best.levels[0]))
     is_near = best.levels[0] in searcher.usual_levels and best.placement[0] > -0.05
     rivals = searcher.search([Query(sight, wide=not is_near, barred=barred)])[0]
     leads = searcher.calibration.merit(rivals) - searcher.calibration.merit(best)
-    shown = drawing.shown_part(searcher, sight, best, level.shape)
-    for rival in np.argsort(-leads)[:4]:
-        if (shown & drawing.shown_part(searcher, sight, rivals.take([rival]), level.shape)).sum() > 0.5 * shown.sum():
+    for rival in np.argsort(-leads)[:4].tolist():
+        if _accounts_for(searcher, sight, rivals.take([rival]), best):
             return -float(np.logaddexp(-expected.known, leads[rival]))
     return expected.known
 
@@ -96,8 +109,14 @@ def all_objects(searcher: Searcher, sight: Sight, first: Answer) -> list[Answer]
     if answer.known <= 0:
         answer = _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)
     numbers = range(max(pictures.deepest_level(sight.shape), *searcher.usual_levels) + 1)
-    while answer.known > 0 and len(objects) < MAX_OBJECTS:
-        objects.append(answer)
+    for _ in range(MAX_OBJECTS):
+        if answer.known <= 0:
+            break
+        # What a view left unexplained of its own object is not a second one.
+        if not any(
+            _same_place(other.best, answer.best)[0] and other.best.classes == answer.best.classes for other in objects
+        ):
+            objects.append(answer)
         finest = sight.level(numbers[-1])
         taken = drawing.shown_part(searcher, sight, answer.best, finest.shape, generous=True)
         for number in numbers:

@@ -97,9 +97,11 @@ def frame_pictures(
         for thumbnail in runner.map(lambda row: _at_level(images, masks, row, 0), rows.tolist()):
             thumbnails.append(thumbnail)
             advance(1)
-    for number in np.unique(classes):  # where most backgrounds are busy, the few that seem plain are not trusted
+    # Where most backgrounds are busy, in all or in a class, the few that seem plain are not trusted.
+    mostly_busy = np.mean([one.mask is None for one in thumbnails if not one.mask_given] or [0]) > 0.5
+    for number in np.unique(classes):
         unmasked = [index for index in np.flatnonzero(classes == number) if not thumbnails[index].mask_given]
-        if sum(thumbnails[index].mask is not None for index in unmasked) < 0.8 * len(unmasked):
+        if mostly_busy or sum(thumbnails[index].mask is not None for index in unmasked) < 0.8 * len(unmasked):
             for index in unmasked:
                 thumbnails[index] = thumbnails[index]._replace(mask=None)
     colour = any(one.pixels.ndim == 3 and np.ptp(one.pixels, axis=2).max() > 0.01 for one in thumbnails)

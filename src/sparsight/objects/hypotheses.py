@@ -19,6 +19,7 @@ class Hypotheses(NamedTuple):
     cues: np.ndarray  # what tells classes apart; see `class_cues`
     signs: np.ndarray  # what tells known objects from unknown ones; see `known_signs`
     placement: np.ndarray  # log prior of the position, in units of the first cue
+    luck: np.ndarray  # log of how many times more places were tried than calibration tries
 
     def take(self, rows: np.ndarray | list[int]) -> "Hypotheses":
         return Hypotheses(*(array[rows] for array in self))
@@ -40,7 +41,7 @@ class Calibration(NamedTuple):
 
     def known(self, found: Hypotheses) -> np.ndarray:
         """Log-odds that a known object is there. The threshold for `unknown` is folded in, so it lies at 0."""
-        return found.signs @ self.signs
+        return found.signs @ self.signs - 0.45 * found.luck
 
     def prominence(self, found: Hypotheses, wide: bool) -> np.ndarray:
         """Merit with the position counted. A wide search meets many chance matches, so being known counts too."""
@@ -49,7 +50,7 @@ class Calibration(NamedTuple):
 
 
 # Where calibration starts from, and what it stays near when there are few pictures.
-USUAL = Calibration(np.array([8.0, 0.0, 2.4, 0.0]), np.array([2.0, 4.0, 0.0, 0.0, 0.0, 0.0]))
+USUAL = Calibration(np.array([8.0, 0.0, 2.4, 0.0]), np.array([2.0, 4.0, 0.0, 0.5, 1.0, 0.0, 0.0]))
 
 
 def class_cues(
@@ -63,12 +64,12 @@ def class_cues(
     return np.array([verdict, log_areas, np.log(np.maximum(drives, 0.5)), votes]).T
 
 
-def known_signs(measures: np.ndarray, areas: np.ndarray, agreements: np.ndarray, n_shifts: int) -> np.ndarray:
-    """Evidence for each pixel that could show the view, by block and by pixel; the share shown; and so on."""
+def known_signs(measures: np.ndarray, areas: np.ndarray, agreements: np.ndarray, drives: np.ndarray) -> np.ndarray:
+    """Evidence for each pixel that could show the view, by block and by pixel; the share shown; the edge points'
+    agreement; the size; the unit's drive; and a constant.
+    """
     # What lies behind another known object or beyond the picture is not held against a view, up to a point.
-    pixels = np.maximum(measures[:, FREE], 0.6 * areas)
+    pixels = np.maximum(measures[:, FREE], 0.45 * areas)
     densities = np.log(measures[:, [BLOCK_SUPPORT, SUPPORT, SHOWN]].T / pixels + 0.02)
-    # The more places were tried, the better the best chance match.
-    densities[:2] -= 0.03 * np.log(max(n_shifts / 25, 1))
-    rest = [np.log(agreements + 0.01), np.log(pixels / 2000), np.ones(len(areas))]
+    rest = [np.log(agreements + 0.01), np.log(pixels / 2000), np.log(np.maximum(drives, 0.5) / 4), np.ones(len(areas))]
     return np.vstack([densities, rest]).T

@@ -12,8 +12,9 @@ from sparsight.objects.views import Views, make_templates
 _MIDDLE = (FRAME - 1) / 2
 _RADIUS = np.hypot(*(np.indices((FRAME, FRAME)) - _MIDDLE))
 _STARTS = np.array([(0, 0), (-5, -5), (-5, 5), (5, -5), (5, 5)]) + _MIDDLE
-_PARTNERS = 5
-_MOST_COMPARED = 72
+_STEPS = np.array([2.0, 0.8])
+_PARTNERS = 4
+_FEWEST_COMPARED, _MOST_COMPARED = 4, 72
 
 
 def tidy(mask: np.ndarray) -> np.ndarray:
@@ -72,39 +73,44 @@ def off_fixed_background(frames: np.ndarray) -> list[np.ndarray | None]:
 def shared_between_views(frames: np.ndarray) -> np.ndarray:
     """What one object's pictures have in common: its look changes little between near views, and backgrounds do."""
     count = len(frames)
-    if count <= 2:
+    if count < _FEWEST_COMPARED:
         return np.ones((count, FRAME, FRAME), bool)
     if count > _MOST_COMPARED:
         groups = np.array_split(frames, -(-count // _MOST_COMPARED))
         return np.concatenate([shared_between_views(group) for group in groups])
     levels = [Level(as_floats(frame), use_colour=True) for frame in frames]
-    units, homes = np.arange(count), np.zeros((count, 3))
-    whole = make_templates(Views(frames, np.ones((count, FRAME, FRAME), bool), units, homes))
-    masks = np.broadcast_to(_RADIUS < 0.4 * FRAME, (count, FRAME, FRAME))
-    poses = np.zeros((count, count, 4))  # of each view (second index) in each picture (first)
-    agreements = np.empty((count, count))
-    for is_first in (True, False):
-        points = make_templates(Views(frames, masks, units, homes)).points
-        for index, level in enumerate(levels):
-            tried = np.repeat(poses[index][None], len(_STARTS) if is_first else 1, axis=0)
-            if is_first:
-                tried[..., :2] = _STARTS[:, None]
-            steps = np.array([2.0] if is_first else [1.5, 0.7])
-            scores = climb(
-                points, np.tile(units, len(tried)), N_POINTS // 2, level.field(), tried.reshape(-1, 4), steps
-            )
-            best = scores.reshape(-1, count).argmax(axis=0)
-            poses[index], agreements[index] = tried[best, units], scores.reshape(-1, count)[best, units]
-        np.fill_diagonal(agreements, -1)
-        partners = np.argsort(-agreements, axis=0)[: min(_PARTNERS, count - 1)]
+    everything = np.ones((count, FRAME, FRAME), bool)
+    whole = make_templates(Views(frames, everything, np.arange(count), np.zeros((count, 3))))
+    masks = everything & (_RADIUS < 0.4 * FRAME)
+    for _ in range(2):  # better masks give better alignments
+        poses, agreements = _align_pairs(frames, masks, levels)
+        partners = np.argsort(-agreements, axis=1)[:, : min(_PARTNERS, count - 1)]
         evidence = np.zeros((count, FRAME, FRAME), np.float32)
-        for index, level in enumerate(levels):
-            chosen = np.flatnonzero((partners == index).any(axis=0))
-            evidence[chosen] += whole.check(level.seen, chosen, poses[index, chosen])[0].clip(-3, 3) / len(partners)
-        masks = np.array([_mask_from(view) for view in evidence])
+        for picture, level in enumerate(levels):
+            views = np.flatnonzero((partners == picture).any(axis=1))
+            evidence[views] += whole.check(level.seen, views, poses[views, picture])[0].clip(-3, 3)
+        evidence /= partners.shape[1]
+        around, middle = (float(evidence[:, zone].mean()) for zone in (_RADIUS > 0.55 * FRAME, _RADIUS < 0.2 * FRAME))
+        # In portraits the surroundings are nearly as steady as the middle, and few pictures prove little.
+        if middle - around < 0.4 + 8 / count:
+            return everything
+        # A view's partners have nearly its own outline, and other backgrounds.
+        pooled = ndimage.gaussian_filter((evidence + evidence[partners].mean(axis=1)) / 2, (0, 2, 2))
+        masks = np.array([tidy(view > around + 0.25 * (middle - around)) for view in pooled])
+        masks[masks.mean(axis=(1, 2)) < 0.08] = _RADIUS < 0.45 * FRAME
     return masks
 
 
-def _mask_from(evidence: np.ndarray) -> np.ndarray:
-    mask = tidy(ndimage.gaussian_filter(evidence, 2) > -0.4)
-    return mask if mask.mean() > 0.08 else _RADIUS < 0.45 * FRAME
+def _align_pairs(frames: np.ndarray, masks: np.ndarray, levels: list[Level]) -> tuple[np.ndarray, np.ndarray]:
+    """The pose of each view (first index) in each other picture (second), and how well its edges agree there."""
+    units = np.arange(len(frames))
+    points = make_templates(Views(frames, masks, units, np.zeros((len(units), 3)))).points
+    poses, agreements = np.empty((len(units), len(units), 4)), np.empty((len(units), len(units)))
+    for picture, level in enumerate(levels):
+        tried = np.zeros((len(_STARTS), len(units), 4))
+        tried[..., :2] = _STARTS[:, None]
+        scores = climb(points, np.tile(units, len(_STARTS)), N_POINTS // 2, level.field(), tried.reshape(-1, 4), _STEPS)
+        best = scores.reshape(len(_STARTS), -1).argmax(axis=0)
+        poses[:, picture], agreements[:, picture] = tried[best, units], scores.reshape(len(_STARTS), -1)[best, units]
+    np.fill_diagonal(agreements, -1)
+    return poses, agreements

@@ -8,6 +8,8 @@ import numpy as np
 from sparsight.objects.pictures import as_floats
 from sparsight.objects.warping import frame_to_picture, warp
 
+KINDS = ("clean", "half hidden", "in clutter", "half hidden in clutter")
+
 
 def half_plane(shape: Sequence[int], rng: np.random.Generator, share: float = 0.5) -> np.ndarray:
     """The pixels beyond a line at a random angle, `share` of them all. At one half it runs through the centre."""
@@ -56,3 +58,25 @@ def jostle(
         frame_to_picture(pose, mask.shape, mask.shape)
     )
     return warp(image, mask.shape, to_source), warp(mask, mask.shape, to_source) > 0.5
+
+
+def standard_scene(
+    images: np.ndarray,
+    masks: np.ndarray,
+    labels: np.ndarray,
+    row: int,
+    kind: int,
+    rng: np.random.Generator,
+    shift: float = 0,
+    nearest: float = 0.25,
+) -> np.ndarray:
+    """One of the images in the scene `KINDS[kind]`, with five of other classes as clutter. A `shift` jostles it first."""
+    image, mask = as_floats(images[row]), masks[row]
+    if shift:
+        image, mask = jostle(image, mask, rng, shift, scale=0.1, tilt=0.06)
+    hidden = half_plane(mask.shape, rng) if kind % 2 else np.zeros_like(mask)
+    if kind < 2:
+        return overlay(image, 0, hidden)
+    others = np.flatnonzero(labels != labels[row])
+    others = rng.choice(others if len(others) else len(labels), 5)
+    return overlay(clutter(images[others], masks[others], rng, nearest), image, mask & ~hidden)

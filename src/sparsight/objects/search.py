@@ -14,7 +14,7 @@ from sparsight.objects import pictures
 from sparsight.objects.align import N_POINTS, climb
 from sparsight.objects.edges import CELL, FRAME, GRID
 from sparsight.objects.hypotheses import Calibration, Hypotheses, class_cues, known_signs
-from sparsight.objects.shortlist import best_drive
+from sparsight.objects.shortlist import Filters, as_integers, best_drive
 from sparsight.objects.sight import Level, Sight, encode
 from sparsight.objects.views import Templates, Views
 
@@ -22,6 +22,7 @@ SHORTLIST = 40  # units whose pose is searched for
 CHECKED = 10  # of those, the ones that get the top-down check
 NEAR_SHIFT = 8  # pixels beyond where the training pictures had their objects
 OVERHANG = 20  # pixels by which a wide search lets the frame stick out of the picture
+_CALIBRATED_SHIFTS = (2 * NEAR_SHIFT // CELL + 1) ** 2
 _COARSE_STEPS, _FINE_STEPS = np.array([1.5]), np.array([0.7])
 
 
@@ -71,6 +72,7 @@ def _best(scores: np.ndarray, classes: np.ndarray, count: int, per_class: int) -
 class Searcher:
     dictionary: Any
     network: DynamicNetwork
+    filters: Filters
     views: Views
     templates: Templates
     calibration: Calibration
@@ -96,7 +98,10 @@ class Searcher:
         drives, chosen = self._bottom_up(flat)
         ranks, votes = self._settle(flat, drives)
         found = map(self._top_down, flat, ranks, chosen, votes)
-        return [Hypotheses.join([next(found) for _ in several]) for several in passes]
+        joined = [Hypotheses.join([next(found) for _ in several]) for several in passes]
+        for hypotheses, several in zip(joined, passes, strict=True):
+            hypotheses.luck[:] = math.log(max(sum(len(one.shifts) for one in several) / _CALIBRATED_SHIFTS, 1))
+        return joined
 
     def _passes(self, query: Query) -> list[_Pass]:
         numbers, reach = self.usual_levels, NEAR_SHIFT + self.wander
@@ -110,15 +115,16 @@ class Searcher:
 
     def _bottom_up(self, passes: list[_Pass]) -> tuple[np.ndarray, np.ndarray]:
         codes = encode(self.dictionary, [one.level.descriptors for one in passes])
-        indptr, atoms = codes.indptr.astype(np.int32, copy=False), codes.indices.astype(np.int32, copy=False)
-        weights = self.network.weights(0, 1).reshape(GRID * GRID, codes.shape[1], -1)
-        drives = np.empty((len(passes), weights.shape[2]), np.float32)
+        decoded = as_integers(codes @ self.dictionary.components_)
+        filters, scale = self.filters
+        drives = np.empty((len(passes), len(filters)), np.float32)
         chosen = np.empty(drives.shape, np.int32)
         first = 0
         for one, drive, shift in zip(passes, drives, chosen, strict=True):
-            rows, columns, _ = one.level.descriptors.shape
-            cells = indptr[first : first + rows * columns + 1]
-            best_drive(cells, atoms, codes.data, columns, one.shifts, one.favour, weights, drive, shift)
+            rows, columns, _ = shape = one.level.descriptors.shape
+            grid = decoded[first : first + rows * columns].reshape(shape)
+            best_drive(grid, one.shifts, one.favour, filters, drive, shift)
+            drive *= scale
             first += rows * columns
             if one.query.barred is not None:
                 drive[one.query.barred] = np.median(drive)
@@ -164,8 +170,9 @@ class Searcher:
             poses,
             measures,
             class_cues(measures, poses, areas, ranks[units], votes[classes[units]]),
-            known_signs(measures, areas, agreements, len(one.shifts)),
+            known_signs(measures, areas, agreements, ranks[units]),
             self._placement(one, poses),
+            np.zeros(len(units)),
         )
 
     def _placement(self, one: _Pass, poses: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from sparsight.objects.edges import CHANNELS, FRAME, GRID
 from sparsight.objects.hypotheses import USUAL
 from sparsight.objects.pictures import MAX_LEVEL, MAX_PIXELS, level_side
 from sparsight.objects.search import Searcher
+from sparsight.objects.shortlist import LENGTH
 
 
 def check_model(searcher: Searcher, classes: np.ndarray, image_shape: np.ndarray, background: np.ndarray) -> None:
@@ -22,6 +23,8 @@ def check_model(searcher: Searcher, classes: np.ndarray, image_shape: np.ndarray
     count = network.layer_sizes_[1]
     frames = (count, FRAME, FRAME)
     channels = (3,) if np.ndim(views.pixels) == 4 else ()
+    check_array(searcher.filters.integers, "the filters", (count, LENGTH), np.int16)
+    require(0 < searcher.filters.scale < 1e6, "the filters' scale is impossible")
     check_array(views.pixels, "the views", frames + channels, np.uint8)
     check_array(views.masks, "the masks", frames, np.bool_)
     require(views.masks.any(axis=(1, 2)).all(), "a mask is empty")

@@ -9,18 +9,20 @@ from sparsight import progress
 from sparsight.checkpoint import Checkpoint
 from sparsight.coding import SparseDictionary
 from sparsight.network import DynamicNetwork, training
-from sparsight.network.kernels import BELOW
+from sparsight.network.kernels import BELOW, FULL_DRIVE
 from sparsight.objects import scenes
 from sparsight.objects.edges import CHANNELS, GRID, describe
 from sparsight.objects.pictures import as_floats
+from sparsight.objects.shortlist import Filters
 from sparsight.objects.sight import encode
 from sparsight.objects.views import Views, edges_of, greys_of
 from sparsight.runner import Runner
 
 N_ATOMS = 16
 _VARIANTS = 4  # jostled copies of a view that its unit is tuned to
-_CLUTTER_SCENES = 400
-_RIDGE = 0.3
+_CLUTTER_SCENES = 600
+_UNITS_PER_CLASS = 6  # in layer 3
+_RIDGE = 0.07
 _N_STEPS = 6
 
 
@@ -29,14 +31,7 @@ def _describe(grey: np.ndarray) -> np.ndarray:
 
 
 def practice_scene(views: Views, row: int, kind: int, shift: float, rng: np.random.Generator) -> np.ndarray:
-    """A view, a little moved, in one of four kinds of scene: clean, half hidden, in clutter, or both."""
-    image, mask = scenes.jostle(views.pixels[row], views.masks[row], rng, shift, scale=0.1, tilt=0.06)
-    hidden = scenes.half_plane(mask.shape, rng) if kind % 2 else np.zeros_like(mask)
-    if kind < 2:
-        return scenes.overlay(image, np.float32(0), hidden)
-    others = np.flatnonzero(views.classes != views.classes[row])
-    others = rng.choice(others if len(others) else len(views.classes), 5)
-    return scenes.overlay(scenes.clutter(views.pixels[others], views.masks[others], rng), image, mask & ~hidden)
+    return scenes.standard_scene(views.pixels, views.masks, views.classes, row, kind, rng, shift)
 
 
 def _looks(views: Views, row: int, seed: int) -> np.ndarray:
@@ -77,10 +72,34 @@ def first_layer(dictionary: Any, descriptors: Any) -> Any:
     return sparse.csr_array(parts, shape=(len(descriptors), GRID * GRID * codes.shape[1]))
 
 
+def _imprint_classes(network: DynamicNetwork, classes: np.ndarray, codes: Any) -> None:
+    """Link each view to its code below, and through a few layer-3 units to its object code above, both ways.
+
+    Gradient descent would find such links too, but only after many times as many patterns.
+    """
+    owners = np.arange(network.layer_sizes_[2]) // _UNITS_PER_CLASS
+    members = (classes[:, None] == owners).astype(np.float32)
+    to_code = (owners[:, None] == np.arange(len(network.classes_))).astype(np.float32) @ network.codes_
+    network.weights(1, 2)[:] = 0.3 * network.weights(1, 2) + members
+    network.weights(2, 3)[:] = 0.3 * network.weights(2, 3) + FULL_DRIVE / _UNITS_PER_CLASS * to_code
+    network.weights(3, 2)[:] = 0.01 * to_code.T
+    network.weights(2, 1)[:] = 0.01 * members.T
+    network.weights(1, 0)[:] = 1.5 * codes.toarray()
+
+
 def train(
-    views: Views, network: DynamicNetwork, method: str, seed: int, checkpoint: Checkpoint, runner: Runner
-) -> SparseDictionary:
-    """Learn a dictionary, give `network` a layer-2 unit for each view, and train its links on practice scenes."""
+    views: Views,
+    network: DynamicNetwork,
+    known_codes: dict[int, np.ndarray],
+    method: str,
+    seed: int,
+    checkpoint: Checkpoint,
+    runner: Runner,
+) -> tuple[SparseDictionary, Filters]:
+    """Learn a dictionary, give `network` a layer-2 unit for each view, and train its links on practice scenes.
+
+    Classes in `known_codes` keep the object codes that they had.
+    """
     views = views._replace(pixels=greys_of(views.pixels))
     n_units = len(views.classes)
     with progress.task("Tuning a unit to each view", n_units) as advance:
@@ -98,13 +117,17 @@ def train(
     dictionary.fit(cells[:: 1 + len(cells) // 10_000])
 
     targets = first_layer(dictionary, clean)
-    n_patterns = network.n_patterns or int(np.clip(8 * n_units, 2000, 8000))
-    network.set_params(hidden_sizes=(n_units, 256), n_steps=_N_STEPS, input_schedule=(1,) * (_N_STEPS - 1))
+    n_patterns = network.n_patterns or int(np.clip(3 * n_units, 1000, 4000))
+    hidden_sizes = n_units, max(256, _UNITS_PER_CLASS * len(network.classes_))
+    network.set_params(hidden_sizes=hidden_sizes, n_steps=_N_STEPS, input_schedule=(1,) * (_N_STEPS - 1))
     network.n_features_in_, network.input_scale_ = targets.shape[1], 1.0
     training.start(network, targets, views.classes, seed)
+    for number, code in known_codes.items():
+        network.codes_[number] = code
     filters = _matched_filters(usual.reshape(n_units, -1), _clutter_moments(views, seed))
     by_atom = dictionary.components_ @ filters.T.reshape(GRID * GRID, CHANNELS, n_units)
     network.weights(0, 1)[:] = by_atom.reshape(-1, n_units)
+    _imprint_classes(network, views.classes, targets)
 
     def lesson(epoch: int) -> training.Lesson:
         rng = np.random.default_rng([seed, 12, epoch])
@@ -116,10 +139,6 @@ def train(
     counts = np.bincount(views.classes)
     chances = 1 / counts[views.classes] / len(counts)
     rule = training.learning_rule(network)
-    rule.rates[1, BELOW] = RATE[0]
-    rule.rates[:] *= RATE[1]
+    rule.rates[1, BELOW] = 0  # gradient descent does not improve on the matched filters
     training.train(network, lesson, n_patterns, seed, checkpoint, rule)
-    return dictionary
-
-
-RATE = [0.0, 1]
+    return dictionary, Filters.of(filters)

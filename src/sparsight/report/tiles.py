@@ -1,12 +1,13 @@
-"""Many small pictures as one sheet."""
+"""Plots of many small pictures."""
 
-import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from sparsight.report.sheets import tile_sheet
 from sparsight.safe_write import PathLike, replacing
 
 
@@ -20,22 +21,23 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def plot_tiles(images: ArrayLike, ax: Axes | None = None, columns: int | None = None, signed: bool = False) -> Axes:
-    """Draw (n, h, w[, 3]) pictures in a grid. Values are in [0, 1]; if `signed`, each tile is scaled about grey."""
-    tiles = np.asarray(images, dtype=np.float32)
-    if tiles.ndim == 3:
-        tiles = tiles[..., None]
-    if signed:
-        tiles = 0.5 + 0.5 * tiles / np.maximum(np.abs(tiles).max(axis=(1, 2, 3), keepdims=True), 1e-12)
-    count, height, width, _ = tiles.shape
-    columns = columns or math.ceil(math.sqrt(count))
-    sheet = np.zeros((math.ceil(count / columns) * (height + 1) - 1, columns * (width + 1) - 1, 4), np.float32)
-    for index, tile in enumerate(tiles):
-        top, left = index // columns * (height + 1), index % columns * (width + 1)
-        place = sheet[top : top + height, left : left + width]
-        place[..., :3], place[..., 3] = tile.clip(0, 1), 1
+    """Draw `tile_sheet(images, columns, signed)`."""
     ax = axes_or_new(ax)
-    ax.imshow(sheet, interpolation="nearest")
+    ax.imshow(tile_sheet(images, columns, signed), interpolation="nearest")
     ax.set_axis_off()
+    return ax
+
+
+def plot_rows(rows: Mapping[str, np.ndarray], ax: Axes | None = None, captions: Sequence[str] = ()) -> Axes:
+    """Named rows of equally many pictures of one size, with a caption under each column."""
+    tiles = np.concatenate([np.stack([row] * 3, axis=-1) if row.ndim == 3 else row for row in rows.values()])
+    ax = plot_tiles(tiles, ax, len(tiles) // len(rows))
+    ax.set_axis_on()
+    ax.set_frame_on(False)
+    ax.tick_params(length=0)
+    height, width = tiles.shape[1:3]
+    ax.set_yticks((np.arange(len(rows)) + 0.5) * (height + 1) - 1, list(rows), parse_math=False)
+    ax.set_xticks((np.arange(len(captions)) + 0.5) * (width + 1) - 1, captions, parse_math=False, fontsize="small")
     return ax
 
 

@@ -1,0 +1,115 @@
+"""`sparsight demo`: both models, trained on built-in data, with held-out figures and pictures."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import sparsight
+from sparsight.cli.flags import Jobs, Seed
+from sparsight.cli.outputs import make_output_folder
+
+
+def demo(
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"], help="The folder to write.")] = Path("sparsight-demo"),
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Train both models on built-in data, print held-out figures, and write pictures and the models."""
+    make_output_folder(output)
+    settings = {"random_state": seed, "n_jobs": jobs}
+    _causes(output, settings)
+    toys = sparsight.datasets.make_objects()
+    is_test = toys.poses % 5 == 2
+    _dictionary(output, settings, toys.images[~is_test], toys.images[is_test])
+    _objects(output, settings, toys, is_test)
+    print(f"\nPictures and models are in {output}. Next, try:\n  sparsight explore {output / 'objects.npz'}")
+
+
+@contextmanager
+def _section(title: str) -> Iterator[None]:
+    print(title, flush=True)
+    start = time.perf_counter()
+    yield
+    print(f"  ({time.perf_counter() - start:.1f} s)", flush=True)
+
+
+def _draw(path: Path, title: str, plot: Callable[..., Any]) -> None:
+    from matplotlib.figure import Figure
+
+    from sparsight.report.tiles import save_figure
+
+    figure = Figure(figsize=(9, 6))
+    plot(ax=figure.subplots()).set_title(title)
+    save_figure(figure, path)
+
+
+def _causes(output: Path, settings: dict[str, Any]) -> None:
+    import numpy as np
+
+    from sparsight.datasets import bars_found, load_digits, make_bars
+    from sparsight.report.tiles import plot_tiles
+
+    with _section("Binary Maximal Causes"):
+        rows, bars = make_bars(kind="noisy", random_state=settings["random_state"])
+        model = sparsight.BinaryMaximalCauses(len(bars), **settings).fit(rows)
+        print(f"  noisy bars: found {bars_found(model.components_, bars).sum()} of {len(bars)}")
+        _draw(
+            output / "bars.png",
+            "Causes of noisy bars",
+            partial(plot_tiles, model.components_.reshape(-1, 5, 5), columns=5),
+        )
+
+        digits = load_digits().images.reshape(-1, 64) > 127
+        train, test = digits[:1500], digits[1500:]
+        model = sparsight.BinaryMaximalCauses(24, **settings).fit(train)
+        means = (train.sum(axis=0) + 0.5) / (len(train) + 1)
+        independent = np.log(np.where(test, means, 1 - means)).sum(axis=1).mean()
+        print(f"  8x8 digits, held out: {model.score(test):.1f} nats (independent pixels: {independent:.1f})")
+        _draw(
+            output / "causes.png",
+            "Causes of digits",
+            partial(plot_tiles, model.components_.reshape(-1, 8, 8), columns=6),
+        )
+        model.preprocessing_ = {"image_shape": [8, 8]}
+        model.save(output / "causes.npz")
+
+
+def _dictionary(output: Path, settings: dict[str, Any], train: Any, test: Any) -> None:
+    import numpy as np
+
+    from sparsight import coding
+    from sparsight.report.tiles import plot_tiles
+
+    with _section("Sparse coding"):
+        model = coding.learn(train[::10], n_components=196, n_nonzero=3, **settings)
+        errors = [
+            np.mean((coding.decode(coding.encode(image, model), model) - image) ** 2)
+            for image in test[::10] / np.float32(255)
+        ]
+        print(f"  196 atoms, 3 to an 8x8 patch, held out: {-10 * np.log10(np.mean(errors)):.1f} dB")
+        _draw(output / "dictionary.png", "Atoms", partial(plot_tiles, model.components_.reshape(-1, 8, 8), signed=True))
+        model.save(output / "dictionary.npz")
+
+
+def _objects(output: Path, settings: dict[str, Any], toys: Any, is_test: Any) -> None:
+    import numpy as np
+
+    from sparsight.objects import scenes
+    from sparsight.report.objects import INFERENCES, Examples
+
+    with _section("Objects"):
+        model = sparsight.ObjectModel(**settings).fit(toys.images[~is_test], toys.labels[~is_test])
+        test = Examples(toys.images[is_test], toys.masks[is_test], toys.labels[is_test])
+        rng = np.random.default_rng(settings["random_state"])
+        for kind, name in enumerate(scenes.KINDS):
+            shown = [scenes.standard_scene(*test, row, kind, rng) for row in range(len(test.labels))]
+            print(f"  {name}, {len(shown)} held-out views: {model.score(shown, test.labels):.1%} named rightly")
+        for name, plot in INFERENCES.items():
+            _draw(output / f"{name}.png", name.capitalize(), partial(plot, model, examples=test))
+        model.save(output / "objects.npz")

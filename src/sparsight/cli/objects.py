@@ -1,0 +1,259 @@
+"""`sparsight objects`: train on pictures, then recognise, complete, segment, detect and imagine."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+import sparsight
+from sparsight import io
+from sparsight.cli.dictionary import _targets as picture_targets
+from sparsight.cli.flags import Jobs, Json, Output, Seed
+from sparsight.cli.inputs import load_model, read_pictures
+from sparsight.cli.outputs import check_not_inputs, check_output, make_output_folder, say
+from sparsight.cli.results import write_results
+from sparsight.io.wording import count, made_unique, some_of
+from sparsight.progress import task
+
+if TYPE_CHECKING:
+    from sparsight.io import ImageCollection
+    from sparsight.objects import ObjectModel
+
+app = App(name="objects", help="Recognise, complete and segment objects in pictures.")
+
+_SEARCHED_SIDE = 1024  # the search needs no more, and JPEG files decode far faster when they may shrink
+_PIXELS_AT_ONCE = 1 << 22
+
+Pictures = Annotated[Path, Parameter(name=["--output", "-o"], help="The image to write, or a folder for several.")]
+Expect = Annotated[str | None, Parameter(help="The class to look for, rather than the most prominent object.")]
+
+
+@app.command(sort_key=0)
+def train(
+    inputs: list[Path],
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"], help="The model file to write.")],
+    add_to: Path | None = None,
+    show_masks: Path | None = None,
+    units: int | None = None,
+    method: Literal["greedy", "focuss"] = "greedy",
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Learn objects from labelled pictures. An alpha channel counts as the object's mask.
+
+    Parameters
+    ----------
+    inputs
+        A folder with a folder for each class; a folder of files named like cup__3.png; or a CSV of paths and labels.
+    add_to
+        A model whose objects the new one keeps.
+    show_masks
+        An image to write, with a sample of the stored views and the masks that were given or inferred.
+    units
+        The most views to store. By default 1,280, or 10 for each class.
+    method
+        The sparse coder.
+    """
+    for path in (output, show_masks):
+        check_output(path, *inputs, *filter(None, [add_to]))
+    if show_masks is not None:
+        from sparsight.io.images import writable_format
+
+        writable_format(show_masks)
+    images = read_pictures(inputs, labelled=True, max_side=_SEARCHED_SIDE)
+    check_not_inputs(filter(None, [output, show_masks]), images.paths)
+    model = sparsight.ObjectModel(method=method) if add_to is None else _load(add_to, jobs)
+    checkpoint = output.with_name(output.name + ".checkpoint")
+    model.set_params(n_units=units or model.n_units, random_state=seed, n_jobs=jobs, checkpoint=checkpoint)
+    labels = images.labels if add_to is None else _as_known(model, images.labels, strict=False)
+    model.partial_fit(images, labels, images.masks).save(output)
+    say(f"Wrote {output}: {count(len(model.classes_), 'class', 'classes')} in {count(len(model.views_), 'view')}.")
+    if show_masks is not None:
+        from sparsight.report.sheets import masked_views, tile_sheet
+
+        io.write_image(show_masks, tile_sheet(masked_views(model)))
+
+
+@app.command(sort_key=1)
+def recognize(
+    model: Path, inputs: list[Path], /, *, output: Output = None, json: Json = False, jobs: Jobs = None
+) -> None:
+    """List each picture's known objects, the most prominent first, with probability and box; or say 'unknown'."""
+    objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE)
+    rows: list[list[Any]] = []
+    for file, found in zip(images.files, objects.recognize(images), strict=True):
+        zoom = max(max(file.shape) / _SEARCHED_SIDE, 1)
+        for one in found:
+            box = [min(round(edge * zoom), side) for edge, side in zip(one.box, file.shape[::-1] * 2, strict=True)]
+            rows.append([file.name, one.label, round(one.probability, 4), *box])
+        if not found:
+            rows.append([file.name, "unknown", *[None] * 5])
+    write_results(output, ["image", "label", "probability", "left", "top", "right", "bottom"], [rows], as_json=json)
+
+
+@app.command(sort_key=2)
+def reconstruct(
+    model: Path, inputs: list[Path], /, *, output: Pictures, expect: Expect = None, jobs: Jobs = None
+) -> None:
+    """Draw each picture's object alone, with its hidden parts filled in."""
+    _draw(model, inputs, output, expect, jobs, "image")
+
+
+@app.command(sort_key=3)
+def segment(
+    model: Path,
+    inputs: list[Path],
+    /,
+    *,
+    output: Pictures,
+    expect: Expect = None,
+    visible: Annotated[bool, Parameter(negative=(), help="Mark only the part that shows.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Write each picture's mask: white on the whole object, hidden parts included."""
+    _draw(model, inputs, output, expect, jobs, "visible" if visible else "mask")
+
+
+@app.command(sort_key=4)
+def detect(
+    model: Path,
+    inputs: list[Path],
+    /,
+    *,
+    expect: Annotated[str, Parameter(help="The class to look for.")],
+    output: Output = None,
+    json: Json = False,
+    jobs: Jobs = None,
+) -> None:
+    """Give the probability that the expected object is in each picture."""
+    objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE)
+    probabilities = objects.detect(images, _as_known(objects, [expect]))
+    rows = [[name, expect, round(float(value), 4)] for name, value in zip(images.names, probabilities, strict=True)]
+    write_results(output, ["image", "expected", "probability"], [rows], as_json=json)
+
+
+@app.command(sort_key=5)
+def imagine(
+    model: Path,
+    labels: list[str] | None = None,
+    /,
+    *,
+    output: Annotated[
+        Path, Parameter(name=["--output", "-o"], help="One image with a row for each class, or a folder.")
+    ],
+    draws: Annotated[int, Parameter(name=["--draws", "-n"], help="The pictures for each class.")] = 1,
+    seed: Seed = 0,
+) -> None:
+    """Draw objects from their names alone. Without names, every class is drawn."""
+    import re
+
+    from sparsight.report.sheets import tile_sheet
+
+    if not 1 <= draws <= 1000:
+        raise ValueError("--draws must be from 1 to 1,000.")
+    objects = _load(model, None)
+    wanted = [label for label in (_as_known(objects, labels) if labels else objects.classes_) for _ in range(draws)]
+    if output.suffix and not output.is_dir():
+        check_output(output, model)
+        io.write_image(output, tile_sheet(objects.imagine(wanted, seed), draws if draws > 1 else None))
+        return
+    make_output_folder(output)
+    stems = [re.sub(r"[^\w-]+", "_", str(label)) + f"__{index % draws}" for index, label in enumerate(wanted)]
+    for stem, image in zip(made_unique(stems), objects.imagine(wanted, seed), strict=True):
+        io.write_image(output / f"{stem}.png", image)
+
+
+@app.command(sort_key=6)
+def evaluate(
+    model: Path,
+    inputs: list[Path],
+    /,
+    *,
+    hide: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    confusion: Path | None = None,
+    output: Output = None,
+    json: Json = False,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Measure accuracy on labelled pictures against the share of each that is hidden.
+
+    Parameters
+    ----------
+    hide
+        The shares to paint black. By default 0, 0.25, 0.5 and 0.75.
+    confusion
+        A CSV to write, of how often each class (a row) was named as each (a column), at the first share.
+    """
+    from sparsight.objects import evaluation
+
+    check_output(confusion, model, *inputs)
+    objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE, labelled=True)
+    check_not_inputs(filter(None, [confusion]), images.paths)
+    result = evaluation.evaluate(objects, images, _as_known(objects, images.labels), hide or evaluation.SHARES, seed)
+    write_results(
+        output, ["hidden", "accuracy"], [list(zip(result.shares, result.accuracies, strict=True))], as_json=json
+    )
+    names = [str(label) for label in objects.classes_]
+    rows = [[name, *counts] for name, counts in zip(names, result.confusion.tolist(), strict=True)]
+    if confusion is not None:
+        write_results(confusion, ["class", *names], [rows])
+    mistakes = [
+        (n, true, named)
+        for true, *counts in rows
+        for named, n in zip(names, counts, strict=True)
+        if n and named != true
+    ]
+    listed = some_of([f"{true} as {named} ({n})" for n, true, named in sorted(mistakes, reverse=True)])
+    say(f"With {result.shares[0]:.0%} hidden, " + (f"it took {listed}." if mistakes else "no class was confused."))
+
+
+def _load(path: Path, jobs: int | None) -> "ObjectModel":
+    return load_model(path, "ObjectModel").set_params(n_jobs=jobs)
+
+
+def _open(
+    model: Path, inputs: list[Path], output: Path | None, jobs: int | None, max_side: int | None, labelled: bool = False
+) -> tuple["ObjectModel", "ImageCollection"]:
+    check_output(output, model, *inputs)
+    objects, images = _load(model, jobs), read_pictures(inputs, labelled=labelled, max_side=max_side)
+    check_not_inputs(filter(None, [output]), images.paths)
+    return objects, images
+
+
+def _as_known(model: "ObjectModel", names: Any, strict: bool = True) -> list[Any]:
+    """The model's labels for names typed or read as text, since a model trained in Python may use numbers."""
+    known = {str(label): label for label in model.classes_.tolist()}
+    if unknown := [name for name in dict.fromkeys(names) if name not in known]:
+        if strict:
+            raise ValueError(f"The model does not know {some_of(unknown)}. Its classes are {some_of(list(known))}.")
+        if not all(isinstance(label, str) for label in known.values()):
+            raise ValueError("This model's classes are numbers, not names. Add new classes to it from Python.")
+    return [known.get(name, name) for name in names]
+
+
+def _draw(model: Path, inputs: list[Path], output: Path, expect: str | None, jobs: int | None, field: str) -> None:
+    objects, images = _open(model, inputs, None, jobs, None)
+    expected = None if expect is None else _as_known(objects, [expect])
+    targets = picture_targets(output, images, [model])
+    with task("Drawing", len(images)) as advance:
+        for group in _groups(images):
+            for target, result in zip(
+                targets[group], getattr(objects.segment(images[group], expected), field), strict=True
+            ):
+                io.write_image(target, result)
+                advance(1)
+    say(f"Wrote {count(len(targets), 'image')} to {output}.")
+
+
+def _groups(images: "ImageCollection") -> Iterator[slice]:
+    """Runs of images whose results fit in memory together."""
+    start = pixels = 0
+    for index, file in enumerate(images.files, 1):
+        pixels += file.shape[0] * file.shape[1]
+        if index == len(images) or (pixels >= _PIXELS_AT_ONCE and index - start > 1):
+            yield slice(start, index)
+            start, pixels = index, 0

@@ -1,0 +1,52 @@
+"""How well a model names pictures as more and more of each is hidden."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import confusion_matrix
+
+from sparsight.model_file import require
+from sparsight.network.estimator import class_numbers
+from sparsight.objects import pictures, scenes
+from sparsight.objects.estimator import ObjectModel
+
+SHARES = (0.0, 0.25, 0.5, 0.75)
+
+
+class Evaluation(NamedTuple):
+    shares: np.ndarray  # of each picture that was hidden
+    accuracies: np.ndarray  # at each share
+    confusion: np.ndarray  # (true class, named class), at the first share, in the order of `classes_`
+
+
+@dataclass(frozen=True)
+class _PartlyHidden(Sequence[Any]):
+    images: Sequence[Any]
+    share: float
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, index: Any) -> Any:
+        pixels = pictures.as_pixels(self.images[index])
+        if self.share == 0:
+            return pixels
+        hidden = scenes.half_plane(pixels.shape, np.random.default_rng([self.seed, index]), self.share)
+        return scenes.overlay(pixels, 0, hidden)
+
+
+def evaluate(
+    model: ObjectModel, images: Any, labels: Any, shares: Sequence[float] = SHARES, random_state: int = 0
+) -> Evaluation:
+    """Accuracy with each share of every picture painted black, beyond a straight line at a random angle."""
+    images, truth = pictures.as_batch(images), class_numbers(model.classes_, labels)
+    require(len(truth) == len(images), f"There are {len(images)} images but {len(truth)} labels.")
+    require(len(shares) and all(0 <= share < 1 for share in shares), "Shares to hide must be from 0 to below 1.")
+    named = [
+        class_numbers(model.classes_, model.predict(_PartlyHidden(images, share, random_state))) for share in shares
+    ]
+    confusion = confusion_matrix(truth, named[0], labels=np.arange(len(model.classes_)))
+    return Evaluation(np.array(shares, float), np.mean(named == truth, axis=1), confusion)
