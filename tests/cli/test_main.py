@@ -81,7 +81,6 @@ def test_the_package_runs_as_a_module():
         (OSError(errno.ENOSPC, "No space left"), 1, "Free some space"),
         (MemoryError(), 1, "not enough memory"),
         (KeyError("x"), 1, "SPARSIGHT_DEBUG=1"),
-        (KeyboardInterrupt(), 130, "Interrupted."),
     ],
 )
 def test_whatever_goes_wrong_is_one_line(run, error, status, message):

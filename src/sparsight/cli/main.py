@@ -1,6 +1,7 @@
 """The `sparsight` command: finds the sub-command, runs it, and turns whatever goes wrong into one line."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -26,7 +27,6 @@ _COMMANDS = {
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _SECONDS_TO_UNWIND = 0.6
-_said_interrupted = threading.Event()
 _REMEDIES = {
     errno.ENOENT: "Check the path.",
     errno.EACCES: "Check its permissions, or choose another path.",
@@ -56,10 +56,18 @@ for _position, (_name, (_attribute, _summary)) in enumerate(_COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line (by default the process's own) and return its exit status."""
-    if arguments is None:
-        arguments = sys.argv[1:]
-        signal.signal(signal.SIGINT, _stop_soon)
-        signal.signal(signal.SIGTERM, _stop_soon)
+    if arguments is not None:
+        return _run_and_report(arguments)
+    signal.signal(signal.SIGINT, _stop_soon)
+    signal.signal(signal.SIGTERM, _stop_soon)
+    status = _run_and_report(sys.argv[1:])
+    if status == _INTERRUPTED:
+        _leave_now()
+    gc.freeze()  # or Python would spend a good part of a short command collecting Numba's objects on its way out
+    return status
+
+
+def _run_and_report(arguments: Sequence[str]) -> int:
     try:
         _run(list(arguments))
         sys.stdout.flush()
@@ -68,8 +76,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say(f"Error: {error} See '{command} --help'.")
         return 2
     except KeyboardInterrupt:
-        _said_interrupted.set()
-        say("Interrupted.")
         return _INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
@@ -115,8 +121,6 @@ def _stop_soon(*_: object) -> None:
 
 
 def _leave_now() -> None:
-    if os.isatty(2):
-        os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
-    if not _said_interrupted.is_set():
-        os.write(2, b"Interrupted.\n")
+    show_cursor = b"\x1b[?25h\n" if os.isatty(2) else b""  # a progress bar hides it
+    os.write(2, show_cursor + b"Interrupted.\n")
     os._exit(_INTERRUPTED)

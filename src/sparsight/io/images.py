@@ -100,7 +100,7 @@ def open_image(path: PathLike, page: int = 0) -> Iterator[Image.Image]:
                 yield image
         except UnidentifiedImageError as error:
             if is_heic and "HEIF" not in Image.OPEN:
-                raise ValueError(f"{path} is a HEIC image. To read it: pip install 'sparsight[heic]'") from error
+                raise ValueError(f"{path} is a HEIC image. Install the heic extra, or pillow-heif.") from error
             raise NotAnImageError(
                 f"Cannot read {path}: it is damaged, or not a PNG, JPEG, TIFF, BMP, GIF, WebP or PGM image."
             ) from error

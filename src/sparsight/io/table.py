@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from sparsight.io.wording import count, some_of
+from sparsight.io.wording import brief, count, some_of
 from sparsight.rows import is_streamed
 
 
@@ -57,7 +57,7 @@ class Table:
             size += f" ({some_of(self.column_names)})"
         parts = [size, "streamed from disk" if is_streamed(self.values) else self._share_missing()]
         if self.row_names is not None:
-            parts.append(f"IDs from {some_of([self.id_name])} ({some_of(self.row_names, 1)})")
+            parts.append(f"IDs from {brief(self.answers.get('id', self.id_name))} ({some_of(self.row_names, 1)})")
         parts += [f"labels from {name} ({some_of(list(dict.fromkeys(cells)))})" for name, cells in self.labels.items()]
         return "; ".join([*parts, *self.notes])
 
