@@ -4,6 +4,7 @@ Everything goes through the public API, in float32. Times are CPU seconds on one
 chosen on validation patches, and errors are reported on other views. Needs the `bench` extra and COIL-20.
 """
 
+# ruff: noqa: E402
 import os
 from pathlib import Path
 
@@ -204,7 +205,14 @@ def learning():
         cells = [f"{seconds:.3f} s ({judge(test, found, count, positive):.5f})" for seconds, found in results]
         name = f"{'non-negative' if positive else 'signed'}, {count}"
         rows.append([name, f"{goal:.5f}", *cells, f"{results[1][0] / results[0][0]:.1f}x"])
-    header = ["Codes", "Goal", "Ours (test MSE)", "spams.trainDL", "scikit-learn, 40,000 patches", "Speed-up over SPAMS"]
+    header = [
+        "Codes",
+        "Goal",
+        "Ours (test MSE)",
+        "spams.trainDL",
+        "scikit-learn, 40,000 patches",
+        "Speed-up over SPAMS",
+    ]
     print_table("Learning to within 1% of the validation error that SPAMS reaches with 100,000 patches", header, rows)
 
 

@@ -79,9 +79,9 @@ class _WithGaps(Sequence[Any]):
         from PIL import ImageColor
         from scipy.ndimage import maximum_filter
 
-        image, file, masks = self.images[index], self.images.files[index], self.images.masks
-        if masks is not None and (opaque := masks[index]) is not None:
-            image[~opaque] = np.nan
+        image, file = self.images[index], self.images.files[index]
+        if file.alpha:
+            image[io.read_image(file.path, "alpha", page=file.page or 0)[..., 3] < 0.5] = np.nan
         if self.marks.mask is not None:
             mask = io.read_image(self.marks.mask)
             if mask.shape != file.shape:
@@ -319,12 +319,7 @@ def _write_npz(output: Any, codes: Any, **extras: Any) -> None:
 def _write_signal_codes(
     output: Path | None, dictionary: "SparseDictionary", path: Path, reading: Any, as_json: bool
 ) -> None:
-    from sparsight.io.expected import Expected
-    from sparsight.io.reading import naming_errors
-
-    table = read_signal_rows(path, reading)
-    with naming_errors(path):
-        table = Expected.by(dictionary).align(table)
+    table = read_signal_rows(path, reading, dictionary)
     if hasattr(dictionary, "feature_names_in_"):
         del dictionary.feature_names_in_  # the columns now match, and the values carry no names
     if _is_npz(output):

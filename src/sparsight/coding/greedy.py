@@ -250,7 +250,8 @@ def _encode(
         rounding = (16 * epsilon) ** 2 * energy
         # An error of 0 is left to the gains, which rounding disturbs far less than the running error.
         allowed = max_error / scale / scale * n_observed / n_features if max_error > 0 else -np.inf
-        own_rule = min(max_count, n_observed), max(min_gain / scale / scale, rounding), allowed, positive, min_d
+        least_gain = max(min_gain / scale / scale, rounding) if min_gain > 0 else rounding
+        own_rule = min(max_count, n_observed), least_gain, allowed, positive, min_d
         n_kept: Any = np.int64(0)
         while True:
             count = _select((c, d, np.float64(energy)), dictionary, view, own_rule, selection, support, n_kept, values)

@@ -84,6 +84,9 @@ def _training_patches(images: Sequence[Any] | np.ndarray, shape: PatchShape) -> 
             patches = shape.sample(planes, math.ceil(n_patches / len(chosen)), random)
             values, observed = patches, np.ones(len(patches))
             if np.isnan(planes).any():
+                require(
+                    np.isfinite(planes).any(), f"Every pixel of image {index + 1} is missing. Mark only the damage."
+                )
                 values, observed = np.nan_to_num(patches), np.isfinite(patches).mean(axis=1)
             noise = noise_energy(estimate_noise(planes, 2000), shape.n_features)
             useful = (np.einsum("ij,ij->i", values, values) > noise * observed) & (observed >= observed.mean() / 2)

@@ -16,11 +16,13 @@ def estimate_noise(image: ArrayLike, n_patches: int = 12_000) -> float:
     patches hold in the weaker principal directions is almost all noise. `n_patches` of them are looked at.
     """
     planes, random = as_planes(image), np.random.default_rng(0)
+    clipped = (planes == np.fmin.reduce(planes, axis=None)) | (planes == np.fmax.reduce(planes, axis=None))
+    planes = np.where(clipped, np.nan, planes)  # black and white hide the noise
     for side in (7, 4, 2):  # small images, and those with many gaps, have too few large patches
         shape = PatchShape(side, side, planes.shape[2])
         drawn = shape.sample(planes, n_patches, random).reshape(-1, side * side, shape.channels)
         patches = drawn.transpose(0, 2, 1).reshape(-1, side * side).astype(np.float64)
-        patches = patches[np.einsum("ij,ij->i", patches, patches) > 0]  # not flat, as if painted or clipped; no gaps
+        patches = patches[np.einsum("ij,ij->i", patches, patches) > 0]  # neither painted flat nor with gaps
         if len(patches) >= 20 * side * side:
             return _noise_in(patches)
     return 0.0
@@ -33,7 +35,7 @@ def _noise_in(patches: np.ndarray) -> float:
         # Texture reaches the weak directions too. Choosing plain patches by the strong ones leaves the noise unbiased.
         strong = patches @ directions[:, -n_strong:]
         texture = np.einsum("ij,ij->i", strong, strong)
-        weak = patches[texture <= np.quantile(texture, 0.6)] @ directions[:, :-n_strong]
+        weak = patches[texture <= np.quantile(texture, 0.35)] @ directions[:, :-n_strong]
     return math.sqrt(np.mean(weak**2))
 
 

@@ -97,7 +97,7 @@ class PatchShape:
             "or `sparsight.coding.learn`.",
         )
         sizes = *preprocessing["patch_size"], preprocessing["channels"]
-        whole = len(sizes) == 3 and all(type(size) is int and size > 0 for size in sizes)
+        whole = len(sizes) == 3 and all(type(size) is int and size > 0 for size in sizes) and sizes[2] in (1, 3)
         require(whole and math.prod(sizes) == model.n_features_in_, "the patch size does not match the atoms")
         return cls(*sizes)
 
