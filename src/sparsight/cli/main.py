@@ -60,6 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _run_and_report(arguments)
     signal.signal(signal.SIGINT, _stop_soon)
     signal.signal(signal.SIGTERM, _stop_soon)
+    gc.set_threshold(100_000)  # importing the libraries makes many objects and no garbage
     status = _run_and_report(sys.argv[1:])
     if status == _INTERRUPTED:
         _leave_now()
