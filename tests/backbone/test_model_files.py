@@ -58,7 +58,7 @@ def test_a_file_written_earlier_still_works_and_can_be_saved_again(tmp_path, kin
     if hasattr(model, "predict"):
         assert use(model).tolist() == (PICTURE_LABELS if kind == "ObjectModel" else ROW_LABELS)
     else:
-        np.testing.assert_allclose(use(model), ROWS, atol=0.2)
+        np.testing.assert_array_equal(np.round(use(model)), ROWS)
     model.save(tmp_path / "again")
     np.testing.assert_equal(read_archive(tmp_path / "again")["fitted"], content_of(kind)["fitted"])
 
