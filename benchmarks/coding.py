@@ -36,7 +36,7 @@ N_ATOMS = 196
 cpu = partial(timed, clock=time.process_time)
 
 
-def race(*jobs, rounds=7):
+def race(*jobs, rounds=11):
     """Each job's least time and its result. The jobs take turns, so that a busy moment hurts all alike."""
     results = [[cpu(job) for job in jobs] for _ in range(rounds)]
     return [min(column, key=lambda result: result[0]) for column in zip(*results, strict=True)]
@@ -201,7 +201,7 @@ def learning():
         error = partial(judge, validation, count=count, positive=positive)
         goal = 1.01 * min(error(peer(100_000)) for peer in peers[: len(modes)])
         results = [fastest_to(goal, trainers, error) for trainers in (ours, peers)]
-        results.append(cpu(partial(train_sklearn, train, 40_000, alpha=penalties[1], positive_code=positive)))
+        results.append(cpu(partial(train_sklearn, train, 10_000, alpha=penalties[1], positive_code=positive)))
         cells = [f"{seconds:.3f} s ({judge(test, found, count, positive):.5f})" for seconds, found in results]
         name = f"{'non-negative' if positive else 'signed'}, {count}"
         rows.append([name, f"{goal:.5f}", *cells, f"{results[1][0] / results[0][0]:.1f}x"])
@@ -210,7 +210,7 @@ def learning():
         "Goal",
         "Ours (test MSE)",
         "spams.trainDL",
-        "scikit-learn, 40,000 patches",
+        "scikit-learn, 10,000 patches",
         "Speed-up over SPAMS",
     ]
     print_table("Learning to within 1% of the validation error that SPAMS reaches with 100,000 patches", header, rows)
@@ -270,19 +270,21 @@ def psnr(image, clean, where=...):
     return f"{-10 * np.log10(np.mean((image - clean)[where] ** 2)):.2f}"
 
 
-def denoise_with_spams(noisy, noise, n_rows, gain=1.075):
+def denoise_with_spams(noisy, noise, n_rows):
     """The same job: learn on patches with more than noise in them, code all down to the noise, and average.
 
-    The gain is the best on other photographs, and better than the usual 1.15.
+    It gets our stopping rule and weights, which beat the usual (1.15 σ)² and a plain average on other photographs.
     """
     rows = sliding_window_view(noisy, (8, 8)).reshape(-1, 64)
-    means, allowed = rows.mean(axis=1, keepdims=True), 64 * (gain * noise) ** 2
+    means, allowed = rows.mean(axis=1, keepdims=True), 64 * (1.075 * noise) ** 2
     rows -= means
-    busy = np.flatnonzero(np.einsum("ij,ij->i", rows, rows) > allowed)
+    energies = np.einsum("ij,ij->i", rows, rows)
+    busy = np.flatnonzero(energies > allowed)
     dictionary = train_spams(
         rows[np.random.default_rng(0).permutation(busy)[:n_rows]], 256, n_rows, mode=4, lambda1=allowed
     )
-    codes = omp(rows[busy], dictionary, eps=allowed, L=32).T
+    busy = np.flatnonzero(energies > 0.93 * allowed)
+    codes = omp(rows[busy], dictionary, eps=0.93 * allowed, lambda1=4.5 * noise**2, L=32).T
     trust = np.ones((len(rows), 1), np.float32)
     trust[busy, 0] = 1 / (1 + np.diff(codes.indptr))
     rows[:] = means

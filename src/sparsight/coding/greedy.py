@@ -71,6 +71,13 @@ class GreedyCoder:
 
 
 @helper
+def _gains(c: Vector, d: Vector, floor: float, min_d: float) -> Vector:
+    """Correlations count as at least `floor`, and atoms with d ≤ `min_d` as dependent on the chosen ones."""
+    useful = maximum(c, floor)
+    return where_greater(d, min_d, useful * useful / d, 0.0)
+
+
+@helper
 def _winner(gains: Vector, atoms: Vector) -> tuple[float, Any]:
     """The best gain among the lanes, and the first atom that has it. `atoms` are negated, so `largest` finds it."""
     gain = largest(gains)
@@ -79,13 +86,12 @@ def _winner(gains: Vector, atoms: Vector) -> tuple[float, Any]:
 
 @helper
 def _first_atom(c: Pointer, d: Pointer, width: int, floor: float, min_d: float) -> tuple[float, int]:
-    """The best gain and its atom. Correlations count as at least `floor`, and atoms with d ≤ `min_d` as dependent."""
+    """The best gain and its atom."""
     lanes = lane_count(c)
     best = best_atoms = filled(c, 0.0)
     atoms = lane_numbers(c) * -1.0
     for j in range(0, width, lanes):
-        useful, d_j = maximum(load(c, j), floor), load(d, j)
-        gains = where_greater(d_j, min_d, useful * useful / d_j, 0.0)
+        gains = _gains(load(c, j), load(d, j), floor, min_d)
         best_atoms, best = where_greater(gains, best, atoms, best_atoms), maximum(gains, best)
         atoms = atoms + -lanes
     return _winner(best, best_atoms)
@@ -116,8 +122,7 @@ def _next_atom(
         store(rows, j + step * width, overlap)
         store(c, j, c_j)
         store(d, j, d_j)
-        useful = maximum(c_j, floor)
-        gains = where_greater(d_j, min_d, useful * useful / d_j, 0.0)
+        gains = _gains(c_j, d_j, floor, min_d)
         best_atoms, best = where_greater(gains, best, atoms, best_atoms), maximum(gains, best)
         atoms = atoms + -lanes
     return _winner(best, best_atoms)

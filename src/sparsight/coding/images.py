@@ -94,7 +94,7 @@ def _training_patches(images: Sequence[Any] | np.ndarray, shape: PatchShape) -> 
             least_noise = min(least_noise, noise)
             drawn.append(patches[useful])
             advance(1)
-    return np.concatenate(drawn), least_noise
+    return drawn[0] if len(drawn) == 1 else np.concatenate(drawn), least_noise
 
 
 def encode(image: ArrayLike, model: SparseDictionary, stride: int | None = None) -> ImageCodes:

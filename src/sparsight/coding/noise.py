@@ -9,7 +9,7 @@ from sparsight.coding.patches import PatchShape, as_planes
 from sparsight.runner import serial_blas
 
 
-def estimate_noise(image: ArrayLike, n_patches: int = 12_000) -> float:
+def estimate_noise(image: ArrayLike, n_patches: int = 8000) -> float:
     """The standard deviation of the noise in each value of an image, with white at 1 for uint8 and uint16.
 
     A picture's patches lie near a few directions, but noise has the same variance in all. So what the plainer

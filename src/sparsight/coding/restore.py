@@ -39,7 +39,8 @@ def denoise(image: ArrayLike, model: SparseDictionary, noise: float | None = Non
 
     def restore(painter: _Painter, part: np.ndarray) -> np.ndarray:
         n_features = painter.shape.n_features
-        coder = GreedyCoder(max(1, n_features // 2), max_error=noise_energy(noise, n_features))
+        # The penalty turns away atoms that explain no more than the luckiest one would of pure noise.
+        coder = GreedyCoder(max(1, n_features // 2), 4.5 * noise**2, 0.93 * noise_energy(noise, n_features))
         return painter.redraw(part, coder) if noise > 0 else part
 
     return _restore("Denoising", planes, model, stride, 1, restore).reshape(np.shape(image))
