@@ -21,11 +21,13 @@ def demo(
     jobs: Jobs = None,
 ) -> None:
     """Train both models on built-in data, print held-out figures, and write pictures and the models."""
+    import numpy as np
+
     make_output_folder(output)
     settings = {"random_state": seed, "n_jobs": jobs}
     _causes(output, settings)
     toys = sparsight.datasets.make_objects()
-    is_test = toys.poses % 5 == 2
+    is_test = np.arange(len(toys.images)) % 5 == 2
     _dictionary(output, settings, toys.images[~is_test], toys.images[is_test])
     _objects(output, settings, toys, is_test)
     print(f"\nPictures and models are in {output}. Next, try:\n  sparsight explore {output / 'objects.npz'}")
@@ -52,7 +54,8 @@ def _draw(path: Path, title: str, plot: Callable[..., Any]) -> None:
 def _causes(output: Path, settings: dict[str, Any]) -> None:
     import numpy as np
 
-    from sparsight.datasets import bars_found, load_digits, make_bars
+    from sparsight.datasets import load_digits
+    from sparsight.datasets.bars import bars_found, make_bars
     from sparsight.report.tiles import plot_tiles
 
     with _section("Binary Maximal Causes"):

@@ -11,9 +11,9 @@ from sparsight.jit import helper, kernel
 
 N_POINTS = 256
 GROUP = 8  # neighbouring points that count as seen or hidden together
-MAX_LOG_SCALE = 0.22
-MAX_TILT = 0.3
-_STEP = np.array([1.0, 1.0, 0.04, 0.045])  # steps of y, x, log scale and tilt that move a point by about a pixel
+_LIMITS = np.array([1e6, 1e6, 0.22, 0.3])
+# Each moves a point by about a pixel. Diagonal ones find thin objects, whose edges no straight step may reach.
+_MOVES = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0.8, 0.8, 0, 0], [0.8, -0.8, 0, 0], [0, 0, 0.04, 0], [0, 0, 0, 0.045]])
 
 
 @helper
@@ -36,10 +36,10 @@ def _agreement(points: np.ndarray, count: int, field: np.ndarray, pose: np.ndarr
     for group in range(count // GROUP):
         agreed = np.float32(0)
         for offset in range(GROUP):
-            point = np.uint64(group * GROUP + offset)
-            place = np.uint64(places[point])
-            dot = points[2, point] * flat[place] + points[3, point] * flat[place + np.uint64(1)]
-            agreed += max(dot, dot * points[4, point]) - points[5, point]
+            at = np.uint64(group * GROUP + offset)  # unsigned, to spare the test for a negative index
+            place = np.uint64(places[at])
+            dot = points[2, at] * flat[place] + points[3, at] * flat[place + np.uint64(1)]
+            agreed += max(dot, dot * points[4, at]) - points[5, at]
         total += max(agreed, zero)
     return total / count * (1 - pose[2] ** 2 - pose[3] ** 2)
 
@@ -49,24 +49,24 @@ def climb(
     all_points: np.ndarray, units: np.ndarray, count: int, field: np.ndarray, poses: np.ndarray, steps: np.ndarray
 ) -> np.ndarray:
     """Improve each unit's pose in place, with steps of each length in turn, and return the agreements."""
-    agreements, places = np.empty(len(units)), np.empty(N_POINTS, np.int32)
+    agreements, tried, places = np.empty(len(units)), np.empty(4), np.empty(N_POINTS, np.int32)
     for index in range(len(units)):
         points, pose = all_points[units[index]], poses[index]
         best = _agreement(points, count, field, pose, places)
         for step in steps:
-            for axis in range(4):
-                limit = MAX_LOG_SCALE if axis == 2 else MAX_TILT if axis == 3 else np.inf
-                move, moved = step * _STEP[axis], False
+            for move in range(len(_MOVES)):
+                length, moved = step, False
                 for attempt in range(5):
-                    before = pose[axis]
-                    pose[axis] = min(max(before + move, -limit), limit)
-                    agreement = _agreement(points, count, field, pose, places)
+                    for axis in range(4):
+                        tried[axis] = min(max(pose[axis] + length * _MOVES[move, axis], -_LIMITS[axis]), _LIMITS[axis])
+                    agreement = _agreement(points, count, field, tried, places)
                     if agreement > best:
                         best, moved = agreement, True
-                        continue
-                    pose[axis] = before
-                    if moved or attempt > 0:
+                        for axis in range(4):
+                            pose[axis] = tried[axis]
+                    elif moved or attempt > 0:
                         break
-                    move = -move
+                    else:
+                        length = -step
         agreements[index] = best
     return agreements

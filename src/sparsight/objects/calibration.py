@@ -64,7 +64,13 @@ def calibrate(searcher: Searcher, seen: Views, units: np.ndarray, seed: int, run
     known = Hypotheses.join([winner(found) for _, found, _ in trials])
     unknown = Hypotheses.join([winner(found) for _, _, found in trials])
     is_right = known.classes == [number for number, _, _ in trials]
-    return calibration._replace(signs=_fit_signs(known.signs[is_right | ~is_right.any()], unknown.signs))
+    weights = _fit_signs(known.signs[is_right | ~is_right.any()], unknown.signs)
+    if np.median(counts) == 1:  # known scenes then show the stored view itself, and look more familiar than new ones
+        weights[-1] -= min(float((unknown.signs @ weights).max()), 0)
+    else:  # strangers can be more like a known object than the other classes are, so be as strict as costs little
+        is_fair = np.resize(_KINDS, len(trials)) != 3
+        weights[-1] -= np.clip(np.quantile(known.signs[is_fair] @ weights, 0.05), 0, 2.5)
+    return calibration._replace(signs=weights)
 
 
 def _no_object(searcher: Searcher, seen: Views, rng: np.random.Generator) -> Sight:
@@ -97,7 +103,7 @@ def _fit_cues(trials: list[tuple[int, Hypotheses]]) -> np.ndarray:
 
 
 def _fit_signs(known: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-    """Logistic regression, with the threshold moved down to the unknown scenes where there is a gap above them."""
+    """Logistic regression, held near the usual weights."""
     signs = np.vstack([known, -unknown])
 
     def loss(strays: np.ndarray) -> tuple[float, np.ndarray]:
@@ -105,7 +111,4 @@ def _fit_signs(known: np.ndarray, unknown: np.ndarray) -> np.ndarray:
         slope = strays - special.expit(-margins) @ signs * _SIGN_DOUBT
         return strays @ strays / 2 - special.log_expit(margins).sum(), slope
 
-    weights = USUAL.signs + optimize.minimize(loss, np.zeros(len(_SIGN_DOUBT)), jac=True).x * _SIGN_DOUBT
-    # With one picture a class, known scenes show the stored view itself, and look more familiar than new ones will.
-    weights[-1] -= min(float((unknown @ weights).max()), 0)
-    return weights
+    return USUAL.signs + optimize.minimize(loss, np.zeros(len(_SIGN_DOUBT)), jac=True).x * _SIGN_DOUBT

@@ -99,9 +99,9 @@ def _fit_lighting(view: np.ndarray, grey: np.ndarray, trust: np.ndarray, toleran
             vv += weight * view[at] * view[at]
             vg += weight * view[at] * grey[at]
         n += _f(20)  # with the 2 below, a pull towards no change
-        gain = _f(min(max((vg - v * g / n + 2) / (vv - v * v / n + 2), 0.15), 4.0))
+        gain = _f(min(max(float((vg - v * g / n + 2) / (vv - v * v / n + 2)), 0.15), 4.0))
         offset = (g - gain * v) / n
-    return gain, offset
+    return float(gain), float(offset)
 
 
 @helper
@@ -165,9 +165,10 @@ def check(
         for at in range(_PIXELS):
             trust[at], tolerance[at] = 0, _f(0.015 + 0.6 * seen.noise) + _f(0.2) * own[2, at]
         _add_blocks(blocks, core, trust)
-        gain, offset = _fit_lighting(view, grey, trust, tolerance)
+        lighting = _fit_lighting(view, grey, trust, tolerance)
+        gain, offset = _f(lighting[0]), _f(lighting[1])
 
-        contrast = _f(min(max(gain, 0.5), 1.5))
+        contrast = _f(min(max(lighting[0], 0.5), 1.5))
         for at in range(_PIXELS):
             scale = contrast * tolerance[at]  # of a Laplace density
             root = np.sqrt(np.sqrt(scale + scale))  # log(2·scale) from its fourth root, as `log` does not vectorise
@@ -175,7 +176,7 @@ def check(
             by_grey = surprise[at] - miss - _f(8) * (root - _ONE) / (root + _ONE)
             odds[at] += core[at] * min(max(by_grey, _f(-2)), _f(4))
         if len(seen.hue) and len(hues):
-            _weigh_colour(seen, poses[index], hues[unit], gain, blocks)
+            _weigh_colour(seen, poses[index], hues[unit], lighting[0], blocks)
             _add_blocks(blocks, core, odds)
 
         _sum_blocks(odds, blocks)

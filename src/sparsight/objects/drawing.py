@@ -112,7 +112,7 @@ def draw(searcher: Searcher, sight: Sight, best: Hypotheses, background: np.ndar
     colour = sight.pixels.ndim == 3
     shows = _showing(evidence, share, level.seen.grey - pictures.with_channels(image, False), level.seen.noise)
     mask = pictures.resize(share.clip(0, 1), sight.shape) > 0.5
-    visible = mask & (pictures.resize(shows.astype(np.float32), sight.shape) > 0.5)
+    visible = mask & (pictures.resize(shows, sight.shape) > 0.5)
     alone = _on_background(pictures.with_channels(image, colour), share, background)
     return Drawing(
         mask, visible, overlay(pictures.resize(alone, sight.shape), pictures.as_floats(sight.pixels), visible)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from sparsight import progress
 from sparsight.checkpoint import Checkpoint
+from sparsight.coding import SparseDictionary
 from sparsight.model_file import SavedModel, require
 from sparsight.network import DynamicNetwork
 from sparsight.network.estimator import class_numbers
@@ -49,6 +50,12 @@ class ObjectModel(ClassifierMixin, SavedModel):
     feedback, laterals : whether the network has those links.
     checkpoint : a file from which a killed fit resumes.
     """
+
+    classes_: np.ndarray
+    dictionary_: SparseDictionary
+    network_: DynamicNetwork
+    image_shape_: np.ndarray  # the training pictures' median height and width
+    background_: np.ndarray  # their usual colour behind the objects
 
     _saved = ("classes_", "dictionary_", "network_", "image_shape_", "background_", "_arrays")
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -165,6 +172,18 @@ class ObjectModel(ClassifierMixin, SavedModel):
     def view_labels_(self) -> np.ndarray:
         numbers = self._searcher().views.classes
         return self.classes_[numbers]
+
+    def _inspect(self, image: Any, expect: Any) -> tuple[np.ndarray, float, drawing.Drawing, Trace]:
+        """Every inference on one image from one search: probabilities, log-odds of presence, drawing and trace."""
+        searcher = self._searcher()
+
+        def inspect(sight: Sight, answer: Answer) -> Any:
+            known = answer.known if expect is None else explain.presence(searcher, sight, answer)
+            trace = tracing.trace(searcher, tracing.frame_of(sight, answer.best)[None], self._expected(expect, 1))
+            drawn = drawing.draw(searcher, sight, answer.best, self.background_)
+            return answer.proba(len(self.classes_)), known, drawn, trace
+
+        return self._each([image], inspect, expect)[0]
 
     def _learn(self, images: Any, labels: Any, masks: Any, keep: bool) -> Self:
         images, labels = pictures.as_batch(images), column_or_1d(labels)

@@ -12,7 +12,7 @@ from sparsight.objects.search import Query, Searcher
 from sparsight.objects.sight import Sight
 
 MAX_OBJECTS = 20
-_NOTHING_THERE, _LIKELY_THERE, _SURELY_THERE = -7.0, 0.5, 5.0  # log-odds
+_NOTHING_THERE, _LIKELY_THERE, _SURELY_THERE = -8.0, -0.5, 4.0  # log-odds
 
 
 class Answer(NamedTuple):
@@ -121,7 +121,7 @@ def all_objects(searcher: Searcher, sight: Sight, first: Answer) -> list[Answer]
         taken = drawing.shown_part(searcher, sight, answer.best, finest.shape, generous=True)
         for number in numbers:
             level = sight.level(number)
-            level.give_up(ndimage.binary_dilation(pictures.resize(np.float32(taken), level.shape) > 0.3))
+            level.give_up(ndimage.binary_dilation(pictures.resize(taken, level.shape) > 0.3))
         if (finest.edges[2] > 2 * finest.seen.faint).sum() < 100:  # too few edges are left for another object
             break
         answer = _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)

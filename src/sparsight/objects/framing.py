@@ -29,7 +29,7 @@ def share_out(counts: np.ndarray, total: int) -> np.ndarray:
     """As many for each class as it has, up to a cap that keeps the sum within `total`."""
     caps = np.arange(1, counts.max() + 1)
     sums = np.minimum(counts, caps[:, None]).sum(axis=1)
-    return np.minimum(counts, max(np.searchsorted(sums, total, side="right"), 1))
+    return np.minimum(counts, max(int(np.searchsorted(sums, total, side="right")), 1))
 
 
 def pictures_to_read(classes: np.ndarray, n_units: int) -> np.ndarray:
@@ -98,11 +98,11 @@ def frame_pictures(
             thumbnails.append(thumbnail)
             advance(1)
     # Where most backgrounds are busy, in all or in a class, the few that seem plain are not trusted.
-    mostly_busy = np.mean([one.mask is None for one in thumbnails if not one.mask_given] or [0]) > 0.5
+    mostly_busy = np.mean([one.mask is None for one in thumbnails if not one.mask_given] or [False]) > 0.5
     for number in np.unique(classes):
-        unmasked = [index for index in np.flatnonzero(classes == number) if not thumbnails[index].mask_given]
-        if mostly_busy or sum(thumbnails[index].mask is not None for index in unmasked) < 0.8 * len(unmasked):
-            for index in unmasked:
+        own = [index for index in np.flatnonzero(classes == number) if not thumbnails[index].mask_given]
+        if mostly_busy or sum(thumbnails[index].mask is not None for index in own) < 0.8 * len(own):
+            for index in own:
                 thumbnails[index] = thumbnails[index]._replace(mask=None)
     colour = any(one.pixels.ndim == 3 and np.ptp(one.pixels, axis=2).max() > 0.01 for one in thumbnails)
     levels = _zoom_levels(thumbnails, classes)
@@ -112,7 +112,7 @@ def frame_pictures(
         pixels, mask, offset = small.pixels, small.mask, np.zeros(2, int)
         if mask is not None and levels[index] > 0:
             pixels, finer, *_ = _at_level(images, masks, int(rows[index]), levels[index])
-            mask = pictures.resize(np.float32(mask), pixels.shape[:2]) > 0.4 if finer is None else finer
+            mask = pictures.resize(mask, pixels.shape[:2]) > 0.4 if finer is None else finer
         if mask is not None and (levels[index] > 0 or np.abs(_box(mask)[0]).max() > _OFF_CENTRE):
             offset = _box(mask)[0]
         cut = pictures.as_bytes(_cut(pictures.with_channels(pixels, colour), offset))

@@ -46,7 +46,10 @@ class Calibration(NamedTuple):
     def prominence(self, found: Hypotheses, wide: bool) -> np.ndarray:
         """Merit with the position counted. A wide search meets many chance matches, so being known counts too."""
         prominence = self.merit(found) + self.cues[0] * found.placement
-        return prominence + 3 * log_expit(self.known(found)) if wide else prominence
+        if not wide:
+            return prominence
+        # At a deeper level a view accounts for less of the picture.
+        return prominence + 3 * log_expit(self.known(found)) - 0.05 * self.cues[0] * found.levels
 
 
 # Where calibration starts from, and what it stays near when there are few pictures.

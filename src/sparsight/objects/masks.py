@@ -27,6 +27,13 @@ def tidy(mask: np.ndarray) -> np.ndarray:
     return (outside != outside[0, 0])[1:-1, 1:-1]
 
 
+def _openings(holes: np.ndarray, is_background: np.ndarray) -> np.ndarray:
+    """The holes through which the background shows, as against parts of the object that are merely like it."""
+    parts, _ = ndimage.label(holes)
+    sizes, clear = np.bincount(parts.ravel()), np.bincount(parts.ravel(), is_background.ravel())
+    return ((sizes >= 4) & (clear > 0.8 * sizes))[parts] & holes
+
+
 def _plausible(mask: np.ndarray) -> np.ndarray | None:
     return mask if 0.002 < mask.mean() < 0.97 else None
 
@@ -54,7 +61,8 @@ def off_plain_background(pixels: np.ndarray) -> np.ndarray | None:
     mask = np.abs(differences).max(axis=2) > tolerance
     if noise > 0.01:  # averaging lets a faint object stand out from the noise, and stops specks from joining it
         mask = np.abs(ndimage.uniform_filter(differences, (3, 3, 1))).max(axis=2) > max(0.04, 2.5 * noise)
-    mask = tidy(mask)
+    filled = tidy(mask)
+    mask = filled & ~_openings(filled & ~mask, np.abs(differences).max(axis=2) <= max(0.003, 2 * noise))
     # A busy background with a plain stretch, such as sky, would leave the "object" all along the rest of the border.
     return _plausible(mask) if mask[on_border].mean() < 0.45 else None
 
@@ -90,13 +98,14 @@ def shared_between_views(frames: np.ndarray) -> np.ndarray:
             views = np.flatnonzero((partners == picture).any(axis=1))
             evidence[views] += whole.check(level.seen, views, poses[views, picture])[0].clip(-3, 3)
         evidence /= partners.shape[1]
-        around, middle = (float(evidence[:, zone].mean()) for zone in (_RADIUS > 0.55 * FRAME, _RADIUS < 0.2 * FRAME))
-        # In portraits the surroundings are nearly as steady as the middle, and few pictures prove little.
-        if middle - around < 0.4 + 8 / count:
-            return everything
         # A view's partners have nearly its own outline, and other backgrounds.
-        pooled = ndimage.gaussian_filter((evidence + evidence[partners].mean(axis=1)) / 2, (0, 2, 2))
-        masks = np.array([tidy(view > around + 0.25 * (middle - around)) for view in pooled])
+        pooled = ndimage.gaussian_filter((evidence + evidence[partners].mean(axis=1)) / 2, (0, 1.5, 1.5))
+        around, best = pooled[:, _RADIUS > 0.55 * FRAME].mean(), np.quantile(pooled[:, _RADIUS < 0.3 * FRAME], 0.8)
+        # In portraits the surroundings are nearly as steady as the middle, and few pictures prove little.
+        if best - around < 0.1 + 250 / count**2:
+            return everything
+        least = around + (best - around) * (0.1 + 1.2 * (_RADIUS / FRAME) ** 2)  # more is asked towards the border
+        masks = np.array([tidy(view > least) for view in pooled])
         masks[masks.mean(axis=(1, 2)) < 0.08] = _RADIUS < 0.45 * FRAME
     return masks
 

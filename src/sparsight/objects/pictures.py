@@ -84,6 +84,8 @@ def deepest_level(shape: Sequence[int]) -> int:
 
 def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Floats of the given height and width."""
+    if pixels.dtype == bool:
+        pixels = as_floats(pixels)
     if pixels.shape[:2] == shape:
         return as_floats(pixels)
     if pixels.ndim == 3 and pixels.dtype != np.uint8:

@@ -35,7 +35,7 @@ def paste(scene: np.ndarray, image: np.ndarray, mask: np.ndarray, down: int, rig
 def clutter(images: np.ndarray, masks: np.ndarray, rng: np.random.Generator, nearest: float = 0.25) -> np.ndarray:
     """The objects on black, each moved by up to half the picture's side, and by at least `nearest` of it."""
     scene = np.zeros(images.shape[1:], np.float32)
-    height, width = scene.shape[:2]
+    height, width = masks.shape[1:]
     for image, mask in zip(as_floats(images), masks, strict=True):
         while True:
             down, right = (
@@ -70,7 +70,7 @@ def standard_scene(
     shift: float = 0,
     nearest: float = 0.25,
 ) -> np.ndarray:
-    """One of the images in the scene `KINDS[kind]`, with five of other classes as clutter. A `shift` jostles it first."""
+    """One of the images in the scene `KINDS[kind]`, with five of other classes as clutter. `shift` jostles it."""
     image, mask = as_floats(images[row]), masks[row]
     if shift:
         image, mask = jostle(image, mask, rng, shift, scale=0.1, tilt=0.06)

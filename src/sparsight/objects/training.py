@@ -111,7 +111,7 @@ def train(
 
     cells = np.concatenate([look[::2] for look in looks[:: 1 + n_units // 100]]).reshape(-1, CHANNELS)
     cells = cells[np.linalg.norm(cells, axis=1) > 0.05]
-    if len(cells) < N_ATOMS:
+    if len(cells) < N_ATOMS or not np.ptp(views.pixels, axis=(1, 2)).any():
         raise ValueError("The training pictures are blank: they have no edges to learn from.")
     dictionary = SparseDictionary(N_ATOMS, n_nonzero=2, positive=True, method=method, random_state=seed, n_jobs=1)
     dictionary.fit(cells[:: 1 + len(cells) // 10_000])

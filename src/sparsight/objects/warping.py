@@ -10,7 +10,7 @@ from sparsight.objects.edges import FRAME
 from sparsight.objects.pictures import as_floats
 
 
-def frame_to_picture(pose: Sequence[float], level: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+def frame_to_picture(pose: Sequence[float] | np.ndarray, level: Sequence[int], shape: Sequence[int]) -> np.ndarray:
     """The 3x3 map of (x, y, 1), measured from the corners, from the frame to a picture of `shape`.
 
     The view has `pose` in a copy of the picture that is of shape `level`.
