@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsight.causes.inference import Posterior, describe_block
+from sparsight.causes.inference import Describer, describe_block
 from sparsight.causes.tables import Parameters
 
 
@@ -16,25 +16,25 @@ class RankedCells(NamedTuple):
     probabilities: np.ndarray
 
 
-def bounds(block: Any, posterior: Posterior) -> np.ndarray:
-    return describe_block(block, posterior).bounds
+def bounds(block: Any, describer: Describer) -> np.ndarray:
+    return describe_block(block, describer).bounds
 
 
-def chances(block: Any, posterior: Posterior) -> np.ndarray:
-    return describe_block(block, posterior).chances
+def chances(block: Any, describer: Describer) -> np.ndarray:
+    return describe_block(block, describer).chances
 
 
-def states(block: Any, posterior: Posterior) -> np.ndarray:
-    return describe_block(block, posterior).states
+def states(block: Any, describer: Describer) -> np.ndarray:
+    return describe_block(block, describer).states
 
 
-def cell_probabilities(block: Any, posterior: Posterior) -> np.ndarray:
-    return describe_block(block, posterior, "all").predictions
+def cell_probabilities(block: Any, describer: Describer) -> np.ndarray:
+    return describe_block(block, describer, "all").predictions
 
 
-def imputed(block: Any, posterior: Posterior) -> np.ndarray | sparse.csr_array:
+def imputed(block: Any, describer: Describer) -> np.ndarray | sparse.csr_array:
     """The block as 0 and 1 with its missing cells predicted. It is sparse if the block is."""
-    description = describe_block(block, posterior, "listed")
+    description = describe_block(block, describer, "listed")
     cells = description.cells
     rows, codes = cells.listed()
     values = np.where(codes < cells.n_columns, 1, description.predictions)
@@ -44,9 +44,9 @@ def imputed(block: Any, posterior: Posterior) -> np.ndarray | sparse.csr_array:
     return filled if sparse.issparse(block) else filled.toarray()
 
 
-def odd_cells(block: Any, posterior: Posterior, count: int) -> RankedCells:
+def odd_cells(block: Any, describer: Describer, count: int) -> RankedCells:
     """The observed cells whose values are least likely given the rest of their row."""
-    description = describe_block(block, posterior, "all")
+    description = describe_block(block, describer, "all")
     rows, codes = description.cells.listed()
     n_columns = description.cells.n_columns
     likelihoods, listed = 1 - description.predictions, (rows, codes % n_columns)
@@ -54,9 +54,9 @@ def odd_cells(block: Any, posterior: Posterior, count: int) -> RankedCells:
     return _lowest(likelihoods, count)
 
 
-def recommendations(block: Any, posterior: Posterior, count: int) -> RankedCells:
+def recommendations(block: Any, describer: Describer, count: int) -> RankedCells:
     """The cells that are not 1 but that the rest of their row makes most likely to be."""
-    description = describe_block(block, posterior, "all")
+    description = describe_block(block, describer, "all")
     rows, codes = description.cells.listed()
     is_one = codes < description.cells.n_columns
     description.predictions[rows[is_one], codes[is_one]] = np.nan

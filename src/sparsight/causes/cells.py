@@ -123,7 +123,7 @@ class Packer:
             remedy = (
                 "Replace infinity by a number, or by NaN for a missing cell."
                 if np.isinf(values[first])
-                else "Cells must be 0, 1 or missing (NaN): recode the column, or set a threshold above which a cell is 1."
+                else "Cells must be 0, 1 or NaN: recode the column, or set a threshold above which a cell is 1."
             )
             raise ValueError(f"Column {name} holds the value {values[first]:g}. {remedy}")
         codes = columns.astype(np.uint32)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sparsight.causes.inference import Method, Posterior, Sums, sum_block
+from sparsight.causes.inference import Learner, Method, Sums, sum_block
 from sparsight.causes.tables import MAX_PROBABILITY, MIN_COLUMNS_TO_MERGE, MIN_PROBABILITY, Parameters
 from sparsight.rows import Batch, RowSource, one_pass
 from sparsight.runner import Runner
@@ -13,6 +13,7 @@ from sparsight.runner import Runner
 # Pseudo-counts. A column's background starts from a few rows at the column's mean, and its weights from the
 # background. Both also get a fraction of a 0, and the background of a 1, so that no cell is ever impossible.
 _BACKGROUND_ROWS, _CAUSE_ROWS, _FRACTION = 3.0, 1.5, 0.2
+_MOST_POOLED_HITS = 10
 _MIN_EVIDENCE = 0.02  # nats that a weight must gain over the background
 # On a wide table, a column rarer than this keeps two causes at most, so that it can share its slot.
 _RARE = 2e-3
@@ -30,7 +31,7 @@ class Statistics(NamedTuple):
     def followed_by(self, newer: Self, keep: float) -> Self:
         """Stepwise EM's running sums: a share `keep` of these, and all of the newer ones."""
         pairs: Iterable[tuple[Any, Any]] = zip(self, newer, strict=True)
-        return self._make(keep * old + new for old, new in pairs) if keep else newer
+        return type(self)(*(keep * old + new for old, new in pairs)) if keep else newer
 
 
 class Expectation(NamedTuple):
@@ -56,10 +57,10 @@ def expect(
     shape = parameters.components.shape
     if batch is None:
         batch = next(one_pass(source.shape[0], None, 0, stripe_rows(method, *shape)))
-    posterior = Posterior.for_learning(parameters, method, rho)
-    sums = Sums(*runner.total(sum_block, source, batch, method.block_rows(*shape), posterior))
+    learner = Learner.of(parameters, method, rho)
+    sums = Sums(*runner.total(sum_block, source, batch, method.block_rows(*shape), learner))
     hits = np.ascontiguousarray(sums.ones.T)
-    trials = np.maximum(sums.shared.take(posterior.tables.slot_of, axis=1) - np.transpose(sums.missing), hits)
+    trials = np.maximum(sums.shared.take(learner.tables.slot_of, axis=1) - sums.missing.T, hits)
     weight = max(sums.weight, 1e-300)  # a batch may hold only rows of weight 0
     # Without cause h, p(y) becomes p(y) · P(h is off | y) / (1 − π_h).
     usefulness = sums.need / weight + np.log1p(-parameters.priors)
@@ -72,28 +73,50 @@ def maximise(statistics: Statistics, total_weight: float, is_hard: bool = True) 
     Statistics from a part of the rows get the same part of the pseudo-counts, which would otherwise erase rare causes.
     """
     weight, activity, hits, trials = statistics
-    unit = min(1.0, weight / total_weight)
-    means = hits.sum(axis=0, dtype=np.float64) / (trials.sum(axis=0) + unit)
+    unit = min(1.0, float(weight / total_weight))
+    means = (hits.sum(axis=0, dtype=np.float64) + unit * _FRACTION) / (trials.sum(axis=0) + unit)
     background = (hits[-1] + unit * (_BACKGROUND_ROWS * means + _FRACTION)) / (
         trials[-1] + unit * (_BACKGROUND_ROWS + 2 * _FRACTION)
     )
     np.clip(background, MIN_PROBABILITY, MAX_PROBABILITY, out=background)
-    components = (hits[:-1] + unit * _CAUSE_ROWS * background) / (trials[:-1] + unit * (_CAUSE_ROWS + _FRACTION))
-    np.clip(components, MIN_PROBABILITY, MAX_PROBABILITY, out=components)
+    hits, trials = _pool_over_columns(hits[:-1], trials[:-1], means, unit)
+    components = (hits + (unit * _CAUSE_ROWS * background).astype(np.float32)) / (
+        trials + unit * (_CAUSE_ROWS + _FRACTION)
+    )
     priors = np.clip((activity + 0.5) / (weight + 1), MIN_PROBABILITY, MAX_PROBABILITY)
     if is_hard:
-        components = _keep_evident(components, priors, background, trials[:-1] / unit)
-    return Parameters(components, priors, background)
+        components = _keep_evident(components, priors, background, trials / unit)
+    return Parameters(np.clip(components, MIN_PROBABILITY, MAX_PROBABILITY, dtype=np.float64), priors, background)
+
+
+def _pool_over_columns(
+    hits: np.ndarray, trials: np.ndarray, means: np.ndarray, unit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add pseudo-counts to the causes that lift all columns about alike, such as "a large basket" (empirical Bayes).
+
+    A cause's lifts over the column means get a gamma prior, fitted by moments. That of a sharp part has its mode at 0,
+    and adds nothing.
+    """
+    expected = trials * means.astype(np.float32)
+    lift = (hits.sum(axis=1, keepdims=True) + unit) / (expected.sum(axis=1, keepdims=True) + unit)
+    scatter = ((np.square(hits - lift * expected) - hits) / (expected + 1)).sum(axis=1, keepdims=True)
+    variance = scatter / ((expected * expected / (expected + 1)).sum(axis=1, keepdims=True) + 1e-9)
+    strength = np.clip((lift * lift / np.maximum(variance, 1e-9) - 1) / 2, 0, _MOST_POOLED_HITS)
+    if not strength.any():
+        return hits, trials
+    centre = np.minimum(lift * means.astype(np.float32), 0.9)
+    extra_hits = unit * strength * np.square(1 - centre)  # counts are Poisson only where they are rare
+    return hits + extra_hits, trials + extra_hits / centre
 
 
 def _keep_evident(components: np.ndarray, priors: np.ndarray, background: np.ndarray, trials: np.ndarray) -> np.ndarray:
     """Set to the background every weight that is below it, or above it by no more than chance would put it."""
-    excess = np.maximum(components - background, 0).astype(np.float32)
+    excess = np.maximum(components - background.astype(np.float32), 0)
     middle = background.astype(np.float32) + excess / 3
     evidence = trials * excess * excess / (2 * middle * (1 - middle))  # close to the gain in log likelihood
     is_kept = evidence > _MIN_EVIDENCE
     if len(background) >= MIN_COLUMNS_TO_MERGE and len(priors) > 2:
-        crowded = np.flatnonzero((background + priors @ excess < _RARE) & (is_kept.sum(axis=0) > 2))
+        crowded = np.flatnonzero((background + priors.astype(np.float32) @ excess < _RARE) & (is_kept.sum(axis=0) > 2))
         ranked = evidence[:, crowded]
         is_kept[:, crowded] = ranked > np.partition(ranked, -3, axis=0)[-3]
     return np.where(is_kept, components, background)

@@ -18,7 +18,7 @@ from sparsight.causes import answers
 from sparsight.causes.answers import RankedCells
 from sparsight.causes.cells import Cells, Packer
 from sparsight.causes.em import Statistics
-from sparsight.causes.inference import Method, Posterior
+from sparsight.causes.inference import Describer, Method
 from sparsight.causes.inputs import TrainingRows, check_rows, check_size, check_weights
 from sparsight.causes.restarts import Starter
 from sparsight.causes.summary import find_redundant, summarise
@@ -258,7 +258,9 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     def _start(self, runner: Runner, rows: TrainingRows) -> State:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        starter = Starter(rows.sample, rows.weight, self._method(self.n_components), self.n_components, self.init, self.repair)
+        starter = Starter(
+            rows.sample, rows.weight, self._method(self.n_components), self.n_components, self.init, self.repair
+        )
         return State(seed, starter.best_of(runner, self.n_init, seed))
 
     def _fit(self, runner: Runner, rows: TrainingRows) -> Self:
@@ -288,7 +290,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         with self._runner() as runner, task("Inferring causes", source.shape[0]) as advance:
             method = self._method(len(self.priors_))
             block_rows = method.block_rows(*self.components_.shape)
-            for block in runner.each(work, source, block_rows, Posterior.for_describing(parameters, method), *args):
+            for block in runner.each(work, source, block_rows, Describer.of(parameters, method), *args):
                 blocks.append(block)
                 advance(block_rows)
         return blocks
@@ -317,6 +319,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         n_causes, n_columns = self.components_.shape
         require(n_causes == self.n_components, "components_ disagrees with n_components")
         self._method(n_causes)
+        _rho_range(self.rho)
         check_array(self.history_, "history_", (None,), np.float64)
         require(type(self.n_iter_) is int and self.n_iter_ >= 0, "n_iter_ is not a count")
         weight, activity, hits, trials = Statistics(**self.statistics_)

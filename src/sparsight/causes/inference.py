@@ -7,10 +7,9 @@ import numpy as np
 
 from sparsight.causes.cells import Cells, Packer
 from sparsight.causes.kernels import describe_rows, gather_statistics
+from sparsight.causes.prediction import Raised, list_raised
 from sparsight.causes.tables import Parameters, Tables, make_tables
 from sparsight.causes.workspace import Memory, allocate
-
-_NOTHING = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -31,31 +30,36 @@ class Method:
         return max(1, min(int(50_000 / self.row_cost(n_causes, n_columns)), (1 << 24) // n_columns))
 
 
-class Posterior(NamedTuple):
-    """Everything that the kernels need in order to infer a row's causes."""
+class Learner(NamedTuple):
+    """Everything that `sum_block` needs to know about a model."""
 
     method: Method
     tables: Tables
-    by_column: np.ndarray  # (columns, causes + 1), background last: weights to predict with, or the M-step's softness
+    softness: np.ndarray  # (columns, causes + 1) of W^rho (1 − W), background last; empty for the hard max
 
     @classmethod
-    def for_learning(cls, parameters: Parameters, method: Method, rho: float = np.inf) -> Self:
+    def of(cls, parameters: Parameters, method: Method, rho: float) -> Self:
         if np.isinf(rho):
-            return cls(method, make_tables(parameters), _NOTHING)
-        weights = _by_column(parameters)
+            return cls(method, make_tables(parameters), np.empty((0, 0)))
+        weights = np.ascontiguousarray(np.vstack([parameters.components, parameters.background]).T)
         return cls(method, make_tables(parameters, merge=False), weights**rho * (1 - weights))
 
+
+class Describer(NamedTuple):
+    """Everything that `describe_block` needs to know about a model."""
+
+    method: Method
+    tables: Tables
+    raised: Raised
+
     @classmethod
-    def for_describing(cls, parameters: Parameters, method: Method) -> Self:
-        return cls(method, make_tables(parameters), _by_column(parameters))
-
-    def prepare(self, block: Any) -> tuple[Cells, Memory]:
-        cells = self.method.pack(block)
-        return cells, allocate(self.tables, self.method.n_candidates, int(cells.lengths.max(initial=0)))
+    def of(cls, parameters: Parameters, method: Method) -> Self:
+        return cls(method, make_tables(parameters), list_raised(parameters))
 
 
-def _by_column(parameters: Parameters) -> np.ndarray:
-    return np.ascontiguousarray(np.vstack([parameters.components, parameters.background]).T)
+def _prepare(block: Any, model: Learner | Describer) -> tuple[Cells, Memory]:
+    cells = model.method.pack(block)
+    return cells, allocate(model.tables, model.method.n_candidates, int(cells.lengths.max(initial=0)))
 
 
 class Sums(NamedTuple):
@@ -67,21 +71,22 @@ class Sums(NamedTuple):
     need: np.ndarray  # (causes,) of −log P(off)
     shared: np.ndarray  # (causes + 1, shared slots) of the credit
     ones: np.ndarray  # (columns, causes + 1) of the credit for cells that are 1
-    missing: np.ndarray | float  # the same for missing cells; 0 if there are none
+    missing: np.ndarray | np.float32  # the same for missing cells; 0 if there are none
 
 
-def sum_block(block: Any, posterior: Posterior) -> Sums:
+def sum_block(block: Any, learner: Learner) -> Sums:
     """What the M-step needs from a block."""
-    cells, memory = posterior.prepare(block)
-    n_causes, n_shared = posterior.tables.by_cause.shape
+    cells, memory = _prepare(block, learner)
+    n_causes, n_shared = learner.tables.by_cause.shape
     activity, need = np.zeros((2, n_causes))
     shared = np.zeros((n_causes + 1, n_shared), np.float32)
     own = np.zeros((1 + cells.has_missing, cells.n_columns, n_causes + 1), np.float32)
     rows = cells.codes, cells.starts, cells.stops, cells.weights
     bound = gather_statistics(
-        *rows, posterior.tables, memory, posterior.method.climb, posterior.by_column, activity, need, shared, own
+        *rows, learner.tables, memory, learner.method.climb, learner.softness, activity, need, shared, own
     )
-    return Sums(cells.weights.sum(), bound, activity, need, shared, own[0], own[1] if cells.has_missing else 0.0)
+    missing = own[1] if cells.has_missing else np.float32(0)
+    return Sums(cells.weights.sum(), bound, activity, need, shared, own[0], missing)
 
 
 class Description(NamedTuple):
@@ -94,16 +99,13 @@ class Description(NamedTuple):
     predictions: np.ndarray  # P(cell = 1 | the row's other cells), for the cells asked for
 
 
-def describe_block(block: Any, posterior: Posterior, predict: Literal["none", "listed", "all"] = "none") -> Description:
+def describe_block(block: Any, describer: Describer, predict: Literal["none", "listed", "all"] = "none") -> Description:
     """Infer a block's causes, and predict no cells, those that `Cells.listed` gives, or all as (rows, columns)."""
-    cells, memory = posterior.prepare(block)
-    n_rows, n_causes = cells.shape[0], len(posterior.tables.prior_odds)
+    cells, memory = _prepare(block, describer)
+    n_rows, n_causes = cells.shape[0], len(describer.tables.prior_odds)
     bounds, chances, states = np.empty(n_rows), np.empty((n_rows, n_causes)), np.empty((n_rows, n_causes), np.uint8)
     listed = np.empty(0 if predict == "none" else cells.lengths.sum())
     table = np.empty((n_rows, cells.n_columns if predict == "all" else 0))
-    model = posterior.tables, memory, posterior.method.climb, posterior.by_column
+    model = describer.tables, memory, describer.method.climb, describer.raised
     describe_rows(cells.codes, cells.starts, cells.stops, *model, bounds, chances, states, listed, table)
-    if predict == "all":
-        rows, codes = cells.listed()
-        table[rows, codes % cells.n_columns] = listed
     return Description(cells, bounds, chances, states, table if predict == "all" else listed)

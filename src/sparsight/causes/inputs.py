@@ -53,8 +53,8 @@ def check_weights(sample_weight: Any, X: RowSource) -> np.ndarray:
     weights = _check_sample_weight(sample_weight, np.empty((X.shape[0], 0)), dtype=np.float64, ensure_non_negative=True)
     if not weights.any():
         raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
-    if weights.max() > 1e15:
-        raise ValueError("A sample weight is above 1e15. Weights count copies of a row: scale them down.")
+    if weights.max() > 1e12:
+        raise ValueError("A sample weight is above 1e12. Weights count copies of a row: scale them down.")
     return weights / min(1, weights[weights > 0].mean())
 
 

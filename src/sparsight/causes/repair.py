@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsight.causes.em import Expectation, expect, maximise
-from sparsight.causes.inference import Method, Posterior, describe_block
-from sparsight.causes.start import Seeder
+from sparsight.causes.inference import Describer, Method, describe_block
+from sparsight.causes.start import Seeder, extended
 from sparsight.causes.tables import Parameters
 from sparsight.runner import Runner
 
 _BUDGET = 2e6  # in the microseconds of `Method.row_cost`
-_PATIENCE = 3
+_PATIENCE = 4
 _FIRST_STEPS, _GROWN_STEPS, _PRUNED_STEPS = 6, 4, 3
 _EXTRA_SHARE, _MIN_EXTRA = 0.25, 3
 _ALIKE = 0.6
@@ -53,17 +53,13 @@ class Repairer:
         return parameters, expectation
 
     def _grow(self, parameters: Parameters, n_extra: int) -> Parameters:
-        sample, posterior = self.seeder.sample, Posterior.for_describing(parameters, self.method)
-        blocks = self.runner.each(
-            describe_block, sample, self.method.block_rows(*parameters.components.shape), posterior, "listed"
-        )
-        predictions = np.concatenate([block.predictions for block in blocks])
-        components, priors = self.seeder.parts(n_extra, 1 - predictions[sample.listed()[1] < sample.n_columns])
-        return Parameters(
-            np.vstack([parameters.components, np.maximum(components, parameters.background)]),
-            np.concatenate([parameters.priors, priors]),
-            parameters.background,
-        )
+        sample, block_rows = self.seeder.sample, self.method.block_rows(*parameters.components.shape)
+        describer = Describer.of(parameters, self.method)
+        blocks = list(self.runner.each(describe_block, sample, block_rows, describer, "listed"))
+        is_one = sample.listed()[1] < sample.n_columns
+        unexplained = 1 - np.concatenate([block.predictions for block in blocks])[is_one]
+        seeds = self.seeder.from_causes(n_extra // 2, np.concatenate([block.chances for block in blocks]))
+        return extended(parameters, seeds + self.seeder.from_cells(n_extra - len(seeds), unexplained))
 
 
 def _prune(parameters: Parameters, usefulness: np.ndarray, n_kept: int) -> Parameters:

@@ -68,4 +68,6 @@ class Starter:
     def _start(self, runner: Runner, seed: int) -> Parameters:
         seeder = Seeder(self.sample, np.random.default_rng(seed))
         parameters = seeder.start(self.kind, self.n_causes)
-        return Repairer(runner, seeder, self.total_weight, self.method).improve(parameters) if self.repair else parameters
+        return (
+            Repairer(runner, seeder, self.total_weight, self.method).improve(parameters) if self.repair else parameters
+        )

@@ -32,7 +32,7 @@ def choose_candidates(row: Row, n_slots: int, first_gain: Pointer, climb: bool) 
     Returns the candidates that were on in the state found, as a bit mask.
     """
     for cause in range(row.n_causes):
-        row.is_on[cause], row.full_reach[cause] = 0, -1
+        row.is_on[cause], row.full_reach[cause], row.position[cause] = 0, -1, -1
         row.doubt[cause] = -np.inf
     for at in range(0, row.width, lane_count(row.gain)):
         gain = load(first_gain, at)
@@ -65,7 +65,7 @@ def _add_while_gaining(row: Row, n_slots: int) -> None:
             top, second = _top_two(load(row.top, at), load(row.second, at), load(row.levels, best * row.stride + at))
             store(row.top, at, top)
             store(row.second, at, second)
-        _shift_gains(row, _list_lead(row, best), np.float32(-1), row.gain)
+        _shift_gains(row, _list_lead(row, best), -1.0, row.gain)
 
 
 @helper
@@ -74,7 +74,7 @@ def _sweep(row: Row, n_slots: int) -> None:
     for cause in range(row.n_causes):
         if not row.is_on[cause]:
             continue
-        _shift_gains(row, _list_lead(row, cause), np.float32(1), row.trial_gain)
+        _shift_gains(row, _list_lead(row, cause), 1.0, row.trial_gain)
         best_gain = dropping = _gain_of_dropping(row, cause, n_slots)
         for other in range(row.n_causes):
             gain = np.float32(-np.inf) if row.is_on[other] else dropping + row.trial_gain[other]
@@ -111,7 +111,7 @@ def _top_two(top: Vector, second: Vector, level: Vector) -> tuple[Vector, Vector
 
 
 @helper
-def _gain_of_dropping(row: Row, cause: int, n_slots: int) -> float:
+def _gain_of_dropping(row: Row, cause: int, n_slots: int) -> np.float32:
     lead = filled(row.top, 0)
     for at in range(0, n_slots, lane_count(row.top)):
         above = multiply_add(load(row.second, at), -1, load(row.levels, cause * row.stride + at))
@@ -166,7 +166,7 @@ def _take_most_doubtful(row: Row, n_slots: int) -> int:
         for cause in range(row.n_causes):
             if row.doubt[cause] > most:
                 best, most = cause, row.doubt[cause]
-        row.candidates[position] = best
+        row.candidates[position], row.position[best] = best, position
         were_on |= row.is_on[best] << position
         row.is_on[best] = 0
         row.doubt[best] = row.flip[best] = -np.inf

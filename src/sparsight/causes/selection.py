@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sparsight.causes import answers
 from sparsight.causes.cells import Cells, Packer
 from sparsight.causes.estimator import BinaryMaximalCauses
-from sparsight.causes.inference import Method, Posterior
+from sparsight.causes.inference import Describer, Method
 from sparsight.causes.inputs import TrainingRows, check_rows, check_size, take_cells
 from sparsight.causes.repair import similarities
 from sparsight.causes.restarts import run_jobs
@@ -26,6 +26,8 @@ from sparsight.runner import Runner
 _MAX_ROWS = 25_000
 _HELD_OUT_SHARE = 0.25
 _MIN_ROWS = 8
+# Of the gain from the worst number to the best. Among many numbers, one beats the standard error by chance.
+_NEGLIGIBLE_SHARE = 0.005
 # More candidates than in training keep the bound from favouring few causes.
 _SCORING_CANDIDATES = 12
 
@@ -54,8 +56,9 @@ def select_causes(
     n_restarts: int = 3,
     validation: Any = None,
 ) -> Selection:
-    """Find the fewest causes whose held-out score is within one standard error of the best, and fit them to all of X.
+    """Find the fewest causes whose held-out score is as good as any, and fit them to all of X.
 
+    As good means within a standard error of the best, plus 0.5% of the range of the scores.
     `model` gives every other setting, such as `random_state`. Unless `counts` lists the numbers to try, the number
     doubles up to `max_components` while that helps, and is then bisected. Without `validation` rows, a quarter of the
     rows is held out. The comparison uses at most 25,000 rows.
@@ -108,11 +111,11 @@ def _fit_and_score(
     model = clone(template).set_params(n_components=n_causes, random_state=seed)._fit(runner, rows)
     parameters = Parameters(model.components_, model.priors_, model.background_)
     method = Method(max(model.n_candidates, _SCORING_CANDIDATES))
-    posterior, block_rows = (
-        Posterior.for_describing(parameters, method),
+    describer, block_rows = (
+        Describer.of(parameters, method),
         method.block_rows(n_causes, held_out.n_columns),
     )
-    return _Fit(parameters, np.concatenate(list(runner.each(answers.bounds, held_out, block_rows, posterior))))
+    return _Fit(parameters, np.concatenate(list(runner.each(answers.bounds, held_out, block_rows, describer))))
 
 
 class _Trials:
@@ -132,8 +135,7 @@ class _Trials:
         self.run(sorted({min(count, most) for count in (1, 2, 4, 8)}))
         while self.choice() == max(self.fits) < most:
             self.run([min(2 * max(self.fits), most)])
-        while True:
-            # The best number may lie on either side of the choice, but nothing is gained beyond the last one tried.
+        while True:  # halve the gaps beside the choice, the lower first, to an eighth of it
             chosen = self.choice()
             below = max((count for count in self.fits if count < chosen), default=chosen)
             above = min((count for count in self.fits if count > chosen), default=chosen)
@@ -144,7 +146,8 @@ class _Trials:
 
     def choice(self) -> int:
         table = self.table()
-        return int(table.index[table["behind"] <= table["error"]][0])
+        margin = table["error"] + _NEGLIGIBLE_SHARE * table["behind"].max()
+        return int(table.index[table["behind"] <= margin][0])
 
     def table(self) -> pd.DataFrame:
         # The median restart stands for its number: it is what one fit can be expected to reach.

@@ -1,5 +1,7 @@
 """New causes, for the start of a fit and for repairs."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -9,7 +11,20 @@ from sparsight.causes.tables import MAX_PROBABILITY, MIN_PROBABILITY, Parameters
 _BACKGROUND_SHARE = 0.1  # of a column's mean
 _CUT = 0.3  # a part keeps the columns that stand out at least this share as much as its leading ones
 _PAIRED = 0.5  # the share of parts seeded by two columns
-_MAX_PRIOR = 0.1
+_MIN_PRIOR, _MAX_PRIOR, _MAX_WEIGHT = 1e-3, 0.1, 0.95
+_TINY = 1e-12
+
+
+class Seed(NamedTuple):
+    weights: np.ndarray
+    prior: float
+
+
+def extended(parameters: Parameters, seeds: list[Seed]) -> Parameters:
+    """The model with more causes."""
+    components, priors, background = parameters
+    added = [np.maximum(seed.weights, background) for seed in seeds]
+    return Parameters(np.vstack([components, *added]), np.append(priors, [seed.prior for seed in seeds]), background)
 
 
 class Seeder:
@@ -18,46 +33,50 @@ class Seeder:
     def __init__(self, sample: Cells, rng: np.random.Generator) -> None:
         self.sample, self.rng = sample, rng
         self.ones, self.missing = sample.matrices()
-        self.n_observed = sample.weights.sum() - sample.weights @ self.missing
-        self.means = (sample.weights @ self.ones + 0.5) / (np.maximum(self.n_observed, 0) + 1)
+        n_observed = sample.weights.sum() - sample.weights @ self.missing
+        means = (sample.weights @ self.ones + 0.5) / (np.maximum(n_observed, 0) + 1)
+        self.means = np.clip(means, MIN_PROBABILITY, MAX_PROBABILITY)
 
     def start(self, kind: str, n_causes: int) -> Parameters:
         """Parameters to start from: the "parts" that correlated columns form, or the column means with "noise"."""
         background = np.clip(self.means * _BACKGROUND_SHARE, MIN_PROBABILITY, MAX_PROBABILITY)
-        if kind == "noise":
-            noise = self.rng.uniform(0.5, 1.5, (n_causes, len(self.means)))
-            components, priors = (
-                np.clip(self.means * noise, MIN_PROBABILITY, 0.99),
-                np.full(n_causes, 1 / (n_causes + 1)),
-            )
-        else:
-            components, priors = self.parts(n_causes, 1 - self.means[self.ones.indices])
-        return Parameters(np.maximum(components, background), priors, background)
+        empty = Parameters(np.empty((0, len(background))), np.empty(0), background)
+        if kind == "parts":
+            return extended(empty, self.from_cells(n_causes, 1 - self.means[self.ones.indices]))
+        noisy = np.minimum(self.means * self.rng.uniform(0.5, 1.5, (n_causes, len(background))), _MAX_WEIGHT)
+        return extended(empty, [Seed(weights, 1 / (n_causes + 1)) for weights in noisy])
 
-    def parts(self, count: int, unexplained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and priors of `count` causes, given how unexplained each 1 in the sample is, from 0 to 1."""
+    def from_cells(self, count: int, unexplained: np.ndarray) -> list[Seed]:
+        """Causes grown around unexplained cells, given how unexplained each 1 in the sample is, from 0 to 1."""
         residual = sparse.csr_array((unexplained, self.ones.indices, self.ones.indptr), self.ones.shape).tocsc()
-        mass = np.sqrt(self.sample.weights @ residual) + 1e-12
-        components, priors = np.zeros((count, len(mass))), np.empty(count)
-        for cause in range(count):
-            first = self._draw(mass)
+        odds, seeds = np.sqrt(np.maximum(self.sample.weights @ residual, 0)), []
+        for _ in range(count):
+            first = self._draw(odds)
             members = self._column(residual, first)
-            means, correlation = self._profile(members)
-            if self.rng.random() < _PAIRED:
-                # A column often belongs to several causes, and two columns seldom do.
-                second = self._draw(np.where(np.arange(len(mass)) == first, 0, correlation**2) + 1e-12)
-                members = members * self._column(residual, second)
-                means, correlation = self._profile(members)
-            runner_up = np.sort(correlation)[-min(3, len(mass))]
-            is_part = correlation >= _CUT * runner_up
-            components[cause] = np.where(is_part & (correlation > 0), np.minimum(means, 0.95), 0)
-            priors[cause] = np.clip(members @ self.sample.weights / self.sample.weights.sum() / 2, 1e-3, _MAX_PRIOR)
-            mass *= (1 - 0.9 * correlation / max(correlation.max(), 1e-12)) ** 2
-            mass /= mass.max()
-        return components, priors
+            seed, salience = self._common_to(members)
+            if self.rng.random() < _PAIRED:  # a column often belongs to several causes, and two columns seldom do
+                second = self._draw(np.where(np.arange(len(odds)) == first, 0, salience**2))
+                seed, salience = self._common_to(members * self._column(residual, second))
+            seeds.append(seed)
+            odds *= (1 - 0.9 * salience / max(salience.max(), _TINY)) ** 2  # the next one looks elsewhere
+            odds /= max(odds.max(), _TINY)
+        return seeds
+
+    def from_causes(self, count: int, chances: np.ndarray) -> list[Seed]:
+        """Causes for the rows in which two others are on together. Independent ones do that only by chance."""
+        shares = self.sample.weights / self.sample.weights.sum()
+        deviations = chances - shares @ chances
+        covariance = (deviations.T * shares) @ deviations
+        spread = np.sqrt(np.diag(covariance)) + _TINY
+        odds, seeds = np.maximum(np.triu(covariance / np.outer(spread, spread), 1), 0) ** 4, []
+        for _ in range(count):
+            first, second = divmod(self._draw(odds.ravel()), len(odds))
+            odds[first, second] = 0
+            seeds.append(self._common_to(chances[:, first] * chances[:, second])[0])
+        return seeds
 
     def _draw(self, odds: np.ndarray) -> int:
-        return int(self.rng.choice(len(odds), p=odds / odds.sum()))
+        return int(self.rng.choice(len(odds), p=(odds + _TINY) / (odds + _TINY).sum()))
 
     @staticmethod
     def _column(matrix: sparse.csc_array, column: int) -> np.ndarray:
@@ -65,11 +84,14 @@ class Seeder:
         values[matrix.indices[span]] = matrix.data[span]
         return values
 
-    def _profile(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The column means among some rows, and how far, in standard deviations, each is above that of all rows."""
-        rows = np.flatnonzero(members)
-        weights = members[rows] * self.sample.weights[rows]
+    def _common_to(self, members: np.ndarray) -> tuple[Seed, np.ndarray]:
+        """A cause for some rows, and how far, in standard deviations, each column is above its mean in them."""
+        rows = np.flatnonzero(members > 0)
+        weights = members[rows] / members.max() * self.sample.weights[rows]
         n_observed = np.maximum(weights.sum() - weights @ self.missing[rows], 0)
         means = (weights @ self.ones[rows] + self.means) / (n_observed + 1)
         middle = self.means + (means - self.means) / 3  # rare columns would stand out on their own variance
-        return means, np.maximum(means - self.means, 0) / np.sqrt(middle * (1 - middle))
+        salience = np.maximum(means - self.means, 0) / np.sqrt(middle * (1 - middle))
+        is_part = salience > _CUT * np.sort(salience)[-min(3, len(salience))]  # the first two may be the seeds
+        prior = np.clip(weights.sum() / self.sample.weights.sum() / 2, _MIN_PRIOR, _MAX_PRIOR)
+        return Seed(np.where(is_part, np.minimum(means, _MAX_WEIGHT), 0), prior), salience

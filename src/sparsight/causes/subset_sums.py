@@ -25,14 +25,14 @@ def rank_candidates(row: Row, n_slots: int) -> int:
     step. One more row of `masks` holds all above the base. Sets are floats, to share vectors with the levels.
     """
     n_contested = _list_contested(row, n_slots)
-    for at in range(0, n_contested, lane_count(row.low)):
-        base = load(row.low, at)
-        above_base = filled(row.low, 0)
+    for at in range(0, n_contested, lane_count(row.base)):
+        base = load(row.base, at)
+        above_base = filled(row.base, 0)
         for position in range(row.n_candidates):
             level = load(row.rivals, position * row.stride + at)
             own_bit = np.float32(1 << position)
             above_base = above_base + where_greater(level, base, own_bit, 0)
-            mask, lower = filled(row.low, own_bit), base
+            mask, lower = filled(row.base, own_bit), base
             to_tie, to_beat = maximum(level * _JUST_BELOW_ONE, base), maximum(level, base)
             bit = np.float32(1)
             for other in range(row.n_candidates):
@@ -50,7 +50,7 @@ def rank_candidates(row: Row, n_slots: int) -> int:
 
 @helper
 def _list_contested(row: Row, n_slots: int) -> int:
-    """Copy the base to `low` and the candidates' levels to `rivals`, for the contested slots alone."""
+    """Fill `listed`, `base` and `rivals`."""
     for at in range(0, n_slots, lane_count(row.top)):
         highest = filled(row.top, 0)
         for position in range(row.n_candidates):
@@ -58,7 +58,7 @@ def _list_contested(row: Row, n_slots: int) -> int:
         store(row.share, at, highest)
     n_contested = 0
     for slot in range(n_slots):
-        row.listed[n_contested], row.low[n_contested] = slot, row.top[slot]
+        row.listed[n_contested], row.base[n_contested] = slot, row.top[slot]
         n_contested += row.share[slot] > row.top[slot]
     for position in range(row.n_candidates):
         levels = advance(row.levels, row.candidates[position] * row.stride)

@@ -45,24 +45,25 @@ def make_tables(parameters: Parameters, merge: bool = True) -> Tables:
     """The tables of a model. With `merge=False` every column has a shared slot of its own."""
     components, priors, background = parameters
     n_causes, n_columns = components.shape
-    # Excesses come first and in double precision, so that a weight at the background has a level of exactly 0.
-    above = np.maximum(components, background)
-    excess = above - background
-    cost = np.log1p((excess / (1 - above)).astype(np.float32))
-    evidence = np.log1p((excess / background).astype(np.float32)) + cost
-    if merge and n_columns >= MIN_COLUMNS_TO_MERGE:
-        shared, slot_of = _merge_columns(cost)
-    else:
-        shared, slot_of = cost, np.arange(n_columns)
-    by_slot = aligned_zeros((2 * n_columns + shared.shape[1], 2 * padded((n_causes + 1) // 2, LEVEL)), LEVEL)
-    np.concatenate([evidence.T, cost.T, shared.T], out=by_slot[:, :n_causes])
+    places = np.flatnonzero(components > background)  # all other levels are 0
+    causes, columns = np.divmod(places, n_columns)
+    weights, floors = components.take(places), background[columns]
+    costs = np.log((1 - floors) / (1 - weights))
+    can_merge = merge and n_columns >= MIN_COLUMNS_TO_MERGE
+    slot_of = _merge_columns(causes, columns, weights, n_causes, n_columns) if can_merge else np.arange(n_columns)
+    n_shared = slot_of.max() + 1
+    by_cause = np.bincount(causes * n_shared + slot_of[columns], costs, n_causes * n_shared).reshape(n_causes, -1)
+    by_slot = aligned_zeros((2 * n_columns + n_shared, 2 * padded((n_causes + 1) // 2, LEVEL)), LEVEL)
+    by_slot[columns, causes] = np.log(weights / floors) + costs
+    by_slot[n_columns + columns, causes] = costs
+    by_slot[2 * n_columns :, :n_causes] = by_cause.T
     prior_odds = np.log(priors / (1 - priors))
     first_gain = np.zeros(by_slot.shape[1], LEVEL)
-    first_gain[:n_causes] = prior_odds - shared.sum(axis=1, dtype=np.float64)
+    first_gain[:n_causes] = prior_odds - by_cause.sum(axis=1)
     log_off = np.log1p(-background)
     return Tables(
         by_slot,
-        np.ascontiguousarray(shared),
+        by_cause.astype(LEVEL),
         prior_odds,
         first_gain,
         np.concatenate([np.log(background) - log_off, -log_off]),
@@ -71,13 +72,13 @@ def make_tables(parameters: Parameters, merge: bool = True) -> Tables:
     )
 
 
-def _merge_columns(cost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Add up the columns in which the same one or two causes, in the same order, exceed the background."""
-    n_causes, n_columns = cost.shape
-    is_above = cost > 0
-    n_above = is_above.sum(axis=0)
-    strongest = cost.argmax(axis=0)
-    both = np.arange(n_causes) @ is_above  # with the strongest known, the sum of two numbers gives the other
-    pattern = np.where(n_above > 2, -1 - np.arange(n_columns), (both * n_causes + strongest) * 3 + n_above)
-    patterns, slot_of = np.unique(pattern, return_inverse=True)
-    return np.array([np.bincount(slot_of, row, len(patterns)) for row in cost], np.float32), slot_of
+def _merge_columns(
+    causes: np.ndarray, columns: np.ndarray, weights: np.ndarray, n_causes: int, n_columns: int
+) -> np.ndarray:
+    """Give one slot to all columns in which the same one or two causes, in the same order, exceed the background."""
+    highest, pattern = np.zeros(n_columns), np.zeros(n_columns, np.int64)
+    np.maximum.at(highest, columns, weights)
+    is_second = weights < highest[columns]
+    np.add.at(pattern, columns, (causes + 1) * (n_causes + 1) ** is_second)  # the two causes, as the digits of a number
+    is_alone = (np.bincount(columns, minlength=n_columns) > 2) | (np.bincount(columns, ~is_second, n_columns) > 1)
+    return np.unique(np.where(is_alone, -1 - np.arange(n_columns), pattern), return_inverse=True)[1]

@@ -45,9 +45,8 @@ class State:
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:
-        return cls(
-            **saved | {"parameters": Parameters(*saved["parameters"]), "statistics": Statistics(*saved["statistics"])}
-        )
+        saved["parameters"], saved["statistics"] = Parameters(*saved["parameters"]), Statistics(*saved["statistics"])
+        return cls(**saved)
 
     def absorb(self, fresh: Statistics, keep: float, total_weight: float, rho: float) -> None:
         """Fade the running statistics to the share `keep`, add a batch's, and take the M-step."""
@@ -117,7 +116,8 @@ class Trainer:
                     # Every row is read at least once, and so checked.
                     if state.step == last_step or (may_stop and state.is_level and state.step >= per_pass):
                         return n_pass + 1
-                    checkpoint.offer(lambda: vars(state))
+                    if state.statistics is not None:
+                        checkpoint.offer(lambda: vars(state))
                     advance(1)
 
     def _review(self, state: State, bound: float, n_steps: int, lag: int, per_pass: int) -> None:

@@ -36,12 +36,12 @@ class Row(NamedTuple):
     top: Pointer  # the highest level among the causes that are on; after the search, among those held on
     second: Pointer
     share: Pointer  # of the credit, for the cause at hand
-    # For each slot in a short list: during the search those that a cause leads, after it the contested ones
-    listed: Pointer
-    low: Pointer
+    listed: Pointer  # a few slots: during the search those that a cause leads, after it the contested ones
     # For each cause and slot
     levels: Pointer  # with a last row of zeros for the background
     reach: Pointer  # the slots where its level is above 0, in ascending order
+    # For each contested slot, where some candidate is above the base
+    base: Pointer  # its `top`
     # For each candidate and contested slot
     rivals: Pointer  # its level
     masks: Pointer
@@ -55,8 +55,9 @@ class Row(NamedTuple):
     flip: Pointer  # what the log joint gains if the cause is flipped
     doubt: Pointer  # the same for the best flip or swap that it takes part in
     chance_off: Pointer
+    position: Pointer  # among the candidates, or −1
     candidates: Pointer
-    held: Pointer  # the causes held on, then the background
+    held: Pointer  # the causes in `is_on`, then the background
     # For each set of candidates
     log_joint: Pointer  # when just these are off
     all_off: Pointer  # the probability that at least these are off
@@ -71,7 +72,7 @@ def allocate(tables: Tables, n_candidates: int, max_cells: int) -> Memory:
         aligned_zeros((7 + n_causes + 3 * n_candidates, stride), LEVEL),
         np.empty((2 + n_causes, stride), np.uint32),
         aligned_zeros((4, width), LEVEL),
-        np.empty(5 * width + 1, np.int64),
+        np.empty(6 * width + 1, np.int64),
         np.empty((2 << n_candidates) + n_causes),
         n_candidates,
     )
@@ -97,7 +98,7 @@ def lay_out(memory: Memory, tables: Tables) -> Row:
         second=advance(per_slot, stride),
         share=advance(per_slot, 2 * stride),
         listed=advance(slot_numbers, stride),
-        low=advance(per_slot, 3 * stride),
+        base=advance(per_slot, 3 * stride),
         signs=advance(per_slot, 4 * stride),
         levels=advance(per_slot, 5 * stride),
         reach=advance(slot_numbers, 2 * stride),
@@ -112,7 +113,8 @@ def lay_out(memory: Memory, tables: Tables) -> Row:
         flip=advance(per_cause, 2 * width),
         doubt=advance(per_cause, 3 * width),
         candidates=advance(cause_numbers, 3 * width),
-        held=advance(cause_numbers, 4 * width),
+        position=advance(cause_numbers, 4 * width),
+        held=advance(cause_numbers, 5 * width),
         log_joint=address(memory.chances),
         all_off=advance(address(memory.chances), 1 << memory.n_candidates),
         chance_off=advance(address(memory.chances), 2 << memory.n_candidates),

@@ -4,6 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+Kind = Literal["plain", "noisy", "overlapping"]
+
 # Side, bar width, a bar's prior, and the chances that a pixel is on with and without a bar on it.
 _KINDS = {
     "plain": (5, 1, 0.2, 1.0, 0.0),
@@ -13,7 +15,7 @@ _KINDS = {
 
 
 def make_bars(
-    n_samples: int = 1000, kind: Literal["plain", "noisy", "overlapping"] = "plain", random_state: int | None = None
+    n_samples: int = 1000, kind: Kind = "plain", random_state: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Square 0/1 images as rows, and the bars that they are made of as rows.
 
