@@ -56,7 +56,7 @@ def run(
 
 
 def learn(net: Wiring, rule: Rule, channels: Sequence[Channel], first: Any, last: Any, pace: float) -> float:
-    """Train on each pattern in turn, towards the states `first` and `last` of the outer layers. Returns the mean error."""
+    """Train on each pattern in turn, towards the states `first` and `last` of the outer layers. Returns the error."""
     n_steps, n_layers = rule.error_weights.shape
     hidden = sparse.csr_array((first.shape[0], net.starts[-2] - net.starts[1]), dtype=np.float32)
     wanted = sparse.hstack([sparse.csr_array(first), hidden, sparse.csr_array(last)], format="csr")

@@ -22,6 +22,7 @@ from sparsight.runner import Runner
 from sparsight.safe_write import PathLike
 
 MAX_STEPS = 1000
+MAX_RECORDED_STATES = 1 << 29
 _CHUNK_ROWS = 256
 
 
@@ -50,7 +51,10 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
     checkpoint : a file from which a killed fit resumes.
     """
 
-    _saved = ("classes_", "codes_", "layer_sizes_", "n_active_", "weights_", "input_scale_", "sharpness_", "history_")
+    _saved = (
+        *("classes_", "codes_", "layer_sizes_", "n_active_", "weights_"),
+        *("lifts_", "input_scale_", "sharpness_", "history_"),
+    )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden_sizes": ["array-like"],
         "code_size": [Interval(Integral, 2, None, closed="left")],
@@ -117,7 +121,7 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
-        """The four-layer network with the settings of the paper's table 4, and any `changes` to them."""
+        """The four-layer network of the paper's table 4, with two norms retuned and any `changes`."""
         return cls(**{**training.PUBLISHED, **changes})
 
     @_fit_context(prefer_skip_nested_validation=True)
@@ -131,6 +135,7 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
         checkpoint = Checkpoint(self.checkpoint, self._settings(), codes, classes)
         seed = (checkpoint.restore() or {}).get("seed", int(check_random_state(self.random_state).randint(2**31)))
         training.start(self, codes, classes, seed)
+        training.lift_quiet_layers(self, codes, seed)
         n_patterns = self.n_patterns or int(np.clip(30 * len(classes), 3000, 120_000))
         training.train(self, training.lessons_from(codes, classes, self.dropout, seed), n_patterns, seed, checkpoint)
         training.fit_sharpness(self, codes, classes, seed)
@@ -162,12 +167,19 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
         check_is_fitted(self)
         steps = self._n_steps if steps is None else steps
         require(isinstance(steps, Integral) and 1 <= steps <= MAX_STEPS, f"steps must be from 1 to {MAX_STEPS}.")
+        require(0 <= feedback_boost < np.inf, "feedback_boost must be a finite number, 0 or more.")
         if isinstance(inputs, Mapping):
+            require(inputs, "Give at least one layer an input.")
             channels = [self._channel(key, rows, steps) for key, rows in inputs.items()]
             require(len({c.rows.shape[0] for c in channels}) == 1, "Give inputs that have the same number of rows.")
         else:
             channels = [self._input_channel(self._validated(inputs), steps)]
         net = self._wiring()
+        n_states = channels[0].rows.shape[0] * steps * int(net.starts[-1])
+        require(
+            n_states <= MAX_RECORDED_STATES,
+            f"{n_states:,} states are past the limit of {MAX_RECORDED_STATES:,}. Run fewer rows or steps at a time.",
+        )
         net.strengths[:2, ABOVE] *= feedback_boost
         return dynamics.run(net, channels, steps)[0 if drives else 1]
 
@@ -179,9 +191,9 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
     def weights(self, source: int, target: int) -> np.ndarray:
         """A view of the weights from one layer to a neighbour or to itself, as (source units, target units)."""
         check_is_fitted(self)
-        layers = range(len(self.layer_sizes_))
-        link = layers[target], layers[source] - layers[target] + 1
-        require(link in wiring.links(len(layers)), f"There is no link from layer {source} to layer {target}.")
+        link = self._layer(target), self._layer(source) - self._layer(target) + 1
+        exists = link in wiring.links(len(self.layer_sizes_))
+        require(exists, f"There is no link from layer {source} to layer {target}.")
         return wiring.matrix(self._wiring(), *link)
 
     @property
@@ -190,6 +202,7 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
 
     def _wiring(self) -> Wiring:
         net = wiring.lay_out(self.weights_, self.layer_sizes_.tolist(), self.n_active_, self.norms is None)
+        net.gain[:, 1] += getattr(self, "lifts_", 0)  # `ObjectModel` wires its network itself, and needs none
         net.strengths[:, ABOVE] *= self.feedback
         net.strengths[:, LATERAL] *= self.laterals
         return net
@@ -200,15 +213,19 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
             return Channel(0, codes, to_state=step == 0, to_drive=2.0 * (step > 0))
         return Channel(0, codes, to_state=np.append(self.input_schedule, np.zeros(n_steps))[:n_steps])
 
+    def _layer(self, layer: int) -> int:
+        n_layers = len(self.layer_sizes_)
+        require(layer in range(-n_layers, n_layers), f"There is no layer {layer!r}: the network has {n_layers}.")
+        return int(layer) % n_layers
+
     def _channel(self, key: int | tuple[int, int], rows: Any, n_steps: int) -> Channel:
         layer, step = key if isinstance(key, tuple) else (key, None)
-        n_layers = len(self.layer_sizes_)
-        require(-n_layers <= layer < n_layers, f"There is no layer {layer}: the network has {n_layers}.")
-        require(step is None or 0 <= step < n_steps, f"There is no step {step} in a run of {n_steps}.")
+        layer = self._layer(layer)
+        require(step is None or step in range(n_steps), f"There is no step {step!r} in a run of {n_steps}.")
         rows = check_input(rows, accept_sparse="csr", dtype=np.float32)
         size = self.layer_sizes_[layer]
         require(rows.shape[1] == size, f"Layer {layer} has {size} units, but its input has {rows.shape[1]} columns.")
-        return Channel(layer % n_layers, rows, to_state=1.0 if step is None else np.arange(n_steps) == step)
+        return Channel(layer, rows, to_state=1.0 if step is None else np.arange(n_steps) == step)
 
     def _validated(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -244,8 +261,10 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
         check_array(self.n_active_, "n_active_", (n_layers,), np.int64, 1)
         require(self.layer_sizes_[0] == self.n_features_in_, "the first layer does not match the inputs")
         check_array(self.weights_, "weights_", (wiring.count_weights(self.layer_sizes_.tolist()),), np.float32)
+        check_array(getattr(self, "lifts_", np.zeros(n_layers)), "lifts_", (n_layers,), np.float64, 0)
         check_array(self.classes_, "classes_", (None,), np.generic)
         check_array(self.codes_, "codes_", (len(self.classes_), self.layer_sizes_[-1]), np.bool_)
+        require((self.codes_.sum(axis=1) == self.code_active).all(), "an object code has the wrong number of units on")
         check_array(np.array([self.input_scale_, self.sharpness_]), "the scales", (2,), np.floating, 0)
         check_array(self.history_, "history_", (None,), np.floating)
         training.check_settings(self)

@@ -13,6 +13,8 @@ from sparsight.jit import helper, kernel
 BELOW, LATERAL, ABOVE = 0, 1, 2  # where a layer's link comes from: the source is layer + link − 1
 FULL_DRIVE = 2 + math.log(21) / 2  # f(FULL_DRIVE) = 1
 WEIGHT_LIMIT = 5.0
+_FLAT = 1e-3  # where f′ is smaller, far from the sigmoid's rise, no error is sent back through a unit
+_DENSE = 16  # once one unit in this many has an error, whole rows in vectors are faster than single weights
 
 
 class Wiring(NamedTuple):
@@ -45,8 +47,8 @@ class Activity(NamedTuple):
 
 
 class Errors(NamedTuple):
-    delta: np.ndarray  # (steps, units): the cost's derivative by a listed unit's summed input
-    units: np.ndarray  # listed like `Activity.kept`
+    delta: np.ndarray  # (steps, units): the cost's derivative by a unit's summed input
+    units: np.ndarray  # the units that have one, listed like `Activity.kept`, but in order for the memory's sake
     counts: np.ndarray
     scratch: np.ndarray  # (2, units), zero between patterns: the targets, and marks on the kept units
 
@@ -192,16 +194,21 @@ def _sent_back(net: Wiring, errors: Errors, step: int, layer: int, unit: int) ->
         link = layer - receiver + 1
         if net.strengths[receiver, link] != 0:
             first, width = net.starts[receiver], net.starts[receiver + 1] - net.starts[receiver]
-            row = net.offsets[receiver, link] + (unit - net.starts[layer]) * width - first
-            part = 0.0
-            for entry in range(first, first + errors.counts[step + 1, receiver]):
-                part += net.weights[np.uint64(row + errors.units[step + 1, entry])] * errors.delta[step + 1, entry]
+            row = net.weights[net.offsets[receiver, link] + (unit - net.starts[layer]) * width :]
+            deltas, count = errors.delta[step + 1, first:], errors.counts[step + 1, receiver]
+            part = np.float32(0)
+            if count * _DENSE >= width:
+                for at in range(width):
+                    part += row[at] * deltas[at]
+            else:
+                for listed in errors.units[step + 1, first : first + count]:
+                    part += row[np.uint64(listed - first)] * deltas[np.uint64(listed - first)]
             total += net.strengths[receiver, link] * part
     return total
 
 
 @helper
-def _find_errors(net: Wiring, rule: Rule, now: Activity, wanted: np.ndarray, errors: Errors) -> float:
+def _find_errors(net: Wiring, rule: Rule, now: Activity, errors: Errors) -> float:
     """List the kept and the wanted units' errors, and return the squared error of the states that have targets.
 
     As in the paper, the choice of units and the clipping of X count as fixed; so do gain control's mean and spread.
@@ -211,16 +218,15 @@ def _find_errors(net: Wiring, rule: Rule, now: Activity, wanted: np.ndarray, err
     for step in range(n_steps - 1, 0, -1):
         for layer in range(len(net.top_r)):
             first, weight = net.starts[layer], rule.error_weights[step, layer]
-            count = now.n_kept[step, layer]
-            for entry in range(first, first + count):
-                errors.units[step, entry] = now.kept[step, entry]
-                is_kept[now.kept[step, entry]] = 1
-            for unit in wanted:
-                if weight != 0 and first <= unit < net.starts[layer + 1] and is_kept[unit] == 0:
-                    errors.units[step, first + count] = unit
+            for unit in now.kept[step, first : first + now.n_kept[step, layer]]:
+                is_kept[unit] = 1
+            count = 0
+            for at in range(np.uint64(first), np.uint64(net.starts[layer + 1])):
+                errors.delta[step, at] = 0
+                if is_kept[at] != 0 or (weight != 0 and target[at] != 0):
+                    errors.units[step, first + count] = at
                     count += 1
-            for entry in range(first, first + count):
-                unit = errors.units[step, entry]
+            for unit in errors.units[step, first : first + count]:
                 drive = now.drive[step, unit]
                 output = activation(drive)
                 if weight == 0:
@@ -229,9 +235,10 @@ def _find_errors(net: Wiring, rule: Rule, now: Activity, wanted: np.ndarray, err
                     squared_error += weight * (now.state[step, unit] - target[unit]) ** 2
                     miss = drive * is_kept[unit] - FULL_DRIVE * target[unit] if rule.on_drive else output - target[unit]
                     delta = weight * miss
-                if step < n_steps - 1 and is_kept[unit] != 0 and (layer > 0 or rule.on_drive):
-                    delta += (output + 0.05) * (1.05 - output) * (2 / 1.1) * _sent_back(net, errors, step, layer, unit)
-                errors.delta[step, entry] = delta * now.slope[step, layer]
+                rise = (output + 0.05) * (1.05 - output) * (2 / 1.1)
+                if step < n_steps - 1 and is_kept[unit] != 0 and rise > _FLAT and (layer > 0 or rule.on_drive):
+                    delta += rise * _sent_back(net, errors, step, layer, unit)
+                errors.delta[step, unit] = delta * now.slope[step, layer]
                 is_kept[unit] = 0
             errors.counts[step, layer] = count
     return squared_error
@@ -251,13 +258,17 @@ def _descend(net: Wiring, rule: Rule, now: Activity, errors: Errors, pace: float
                 begin = net.starts[layer + link - 1]
                 lowest, highest = np.float32(-WEIGHT_LIMIT), np.float32(0 if link == LATERAL else WEIGHT_LIMIT)
                 for source in now.active[step - 1, begin : begin + now.n_active[step - 1, layer + link - 1]]:
-                    row = net.offsets[layer, link] + (source - begin) * width - first
+                    row = net.weights[net.offsets[layer, link] + (source - begin) * width :]
                     amount = np.float32(rate * now.state[step - 1, source])
-                    for entry in range(len(units)):
-                        at = np.uint64(row + units[entry])
-                        net.weights[at] = min(max(net.weights[at] - amount * deltas[entry], lowest), highest)
+                    if len(units) * _DENSE >= width:
+                        for unit in range(width):
+                            row[unit] = min(max(row[unit] - amount * deltas[unit], lowest), highest)
+                    else:
+                        for listed in units:
+                            at = np.uint64(listed - first)
+                            row[at] = min(max(row[at] - amount * deltas[at], lowest), highest)
                     if link == LATERAL:
-                        net.weights[row + source] = 0
+                        row[source - first] = 0
 
 
 @kernel
@@ -271,7 +282,7 @@ def learn_patterns(
         begin, end = targets.indptr[pattern], targets.indptr[pattern + 1]
         for entry in range(begin, end):
             errors.scratch[0, targets.columns[entry]] = targets.values[entry]
-        squared_error += _find_errors(net, rule, now, targets.columns[begin:end], errors)
+        squared_error += _find_errors(net, rule, now, errors)
         _descend(net, rule, now, errors, pace)
         for entry in range(begin, end):
             errors.scratch[0, targets.columns[entry]] = 0
