@@ -1,10 +1,11 @@
 """Versioned model files. The format is described in docs/model-files.md."""
 
+import copy
 import os
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 import sparsight
@@ -26,6 +27,12 @@ class SavedModel(BaseEstimator):
         """Write the fitted model to `path`. An existing file is replaced only once the new one is complete."""
         check_is_fitted(self)
         write_archive(path, {"format": "sparsight", "version": FORMAT_VERSION, **self._describe()})
+
+    def __sklearn_clone__(self) -> Self:
+        """A clone shares its cluster's client, which cannot be copied."""
+        if getattr(self, "client", None) is None:
+            return super().__sklearn_clone__()
+        return clone(copy.copy(self).set_params(client=None)).set_params(client=self.get_params()["client"])
 
     def _settings(self) -> dict[str, Any]:
         """The parameters that decide what is learned, in a form that can be saved."""

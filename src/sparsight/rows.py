@@ -21,9 +21,13 @@ class RowSource(Protocol):
         """Return the rows at a slice or at ascending indices, in memory."""
 
 
+def is_dask(data: object) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
 def is_streamed(data: object) -> bool:
     """Whether `data` may not fit in memory, so that it must be validated and converted chunk by chunk."""
-    return isinstance(data, np.memmap) or hasattr(data, "__dask_graph__") or getattr(data, "streamed", False) is True
+    return isinstance(data, np.memmap) or is_dask(data) or getattr(data, "streamed", False) is True
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-from sparsight.rows import Batch, RowSource
+from sparsight.rows import Batch, RowSource, is_dask
 
 Result = TypeVar("Result")
 Sums = tuple[Any, ...]
@@ -115,6 +116,10 @@ class Runner:
         while pending:
             yield pending.popleft().result()
 
+    def spread(self, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+        """Like `map`, for whole jobs that can be pickled, and so can run on another machine."""
+        return self.map(work, items)
+
     def each(self, work: Callable[..., Result], source: RowSource, chunk_rows: int, *args: Any) -> Iterator[Result]:
         """Yield `work(block, *args)` for consecutive blocks of `chunk_rows` rows."""
         starts = range(0, source.shape[0], chunk_rows)
@@ -131,3 +136,10 @@ class Runner:
     def take(self, source: RowSource, rows: np.ndarray) -> Any:
         """A few rows in this process's memory, such as a sample to start from."""
         return source[rows]
+
+
+def runner_for(data: object, n_jobs: int | None, client: Any = None) -> Runner:
+    """A runner on a cluster if there is a client or `data` is a Dask array, and otherwise on this machine's cores."""
+    if client is None and not is_dask(data):
+        return Runner(n_jobs)
+    return import_module("sparsight.cluster").dask_runner(data, n_jobs, client)

@@ -9,11 +9,11 @@ from cyclopts import App, Group, Parameter
 
 import sparsight
 from sparsight import io
-from sparsight.cli.flags import PLAIN, Jobs, Json, Output, Reading, Seed
+from sparsight.cli.flags import PLAIN, Jobs, Json, Output, Pictures, Reading, Scheduler, Seed
 from sparsight.cli.inputs import load_model, read_pictures, read_signal_rows, remember
-from sparsight.cli.outputs import check_not_inputs, check_output, make_output_folder, say
+from sparsight.cli.outputs import check_output, picture_targets, say
 from sparsight.cli.results import write_results
-from sparsight.io.wording import count, made_unique
+from sparsight.io.wording import count
 from sparsight.safe_write import replacing
 
 if TYPE_CHECKING:
@@ -101,7 +101,6 @@ class _WithGaps(Sequence[Any]):
 _DEFAULTS, _UNMARKED = Settings(), Damage()
 Learning = Annotated[Settings, Parameter(name="*", group=Group("Learning", sort_key=0), show_default=False)]
 Marks = Annotated[Damage, Parameter(name="*", group=Group("Missing pixels", sort_key=0), show_default=False)]
-Pictures = Annotated[Path, Parameter(name=["--output", "-o"], help="The image to write, or a folder for several.")]
 Stride = Annotated[int | None, Parameter(help="The pixels from one patch to the next. More is faster.")]
 
 
@@ -116,6 +115,7 @@ def learn(
     marks: Marks = _UNMARKED,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     reading: Reading = PLAIN,
 ) -> None:
     """Learn a dictionary from images, which may be noisy or damaged, or from a table of signals.
@@ -129,7 +129,13 @@ def learn(
     """
     checkpoint = output.with_name(output.name + ".checkpoint")
     check_output(output, *inputs, *filter(None, [marks.mask]))
-    parameters = {**asdict(settings), "random_state": seed, "n_jobs": jobs, "checkpoint": checkpoint}
+    parameters = {
+        **asdict(settings),
+        "random_state": seed,
+        "n_jobs": jobs,
+        "client": scheduler,
+        "checkpoint": checkpoint,
+    }
     if _are_images(inputs):
         model = sparsight.coding.learn(_WithGaps(read_pictures(inputs), marks), _patch_size(patch), **parameters)
     else:
@@ -281,26 +287,10 @@ def _restore_all(
 ) -> None:
     dictionary = _load(model, jobs)
     images = read_pictures(inputs, "auto" if _channels(dictionary) == 1 else "colour")
-    targets = _targets(output, images, [model, *filter(None, [marks.mask])])
+    targets = picture_targets(output, images, [model, *filter(None, [marks.mask])])
     for name, image, target in zip(images.names, _WithGaps(images, marks), targets, strict=True):
         io.write_image(target, restore(name, image, dictionary))
     say(f"Wrote {targets[0]}." if len(targets) == 1 else f"Wrote {count(len(targets), 'image')} in {output}.")
-
-
-def _targets(output: Path, images: "ImageCollection", other_inputs: list[Path]) -> list[Path]:
-    """Where each image's result goes: `output` itself, or a PNG file of the same name in that folder."""
-    from sparsight.io.images import writable_format
-
-    if len(images) == 1 and output.suffix and not output.is_dir():
-        check_output(output, *images.paths, *other_inputs)
-        writable_format(output)
-        return [output]
-    if output.suffix and not output.is_dir():
-        raise ValueError(f"There are {len(images):,} images, so the output must be a folder, not {output}.")
-    targets = [output / f"{name}.png" for name in made_unique([path.stem for path in images.paths])]
-    check_not_inputs(targets, [*images.paths, *other_inputs])
-    make_output_folder(output)
-    return targets
 
 
 def _is_npz(output: Path | None) -> bool:

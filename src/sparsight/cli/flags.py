@@ -1,7 +1,8 @@
 """Flags that several commands share.
 
 @app.command
-def transform(model: Path, table: Path, /, *, output: Output = None, json: Json = False, reading: Reading = PLAIN):
+def transform(model: Path, table: Path, /, *, output: Output = None, json: Pictures = Annotated[Path, Parameter(name=["--output", "-o"], help="The image to write, or a folder for several.")]
+Json = False, reading: Reading = PLAIN):
 """
 
 from pathlib import Path
@@ -11,10 +12,12 @@ from cyclopts import Group, Parameter
 
 from sparsight.io.options import PLAIN, TableOptions
 
-__all__ = ["PLAIN", "Jobs", "Json", "Output", "Reading", "Seed"]
+__all__ = ["PLAIN", "Jobs", "Json", "Output", "Pictures", "Reading", "Scheduler", "Seed"]
 
 Reading = Annotated[TableOptions, Parameter(name="*", group=Group("Reading the table", sort_key=1), show_default=False)]
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write here instead of to standard output.")]
+Pictures = Annotated[Path, Parameter(name=["--output", "-o"], help="The image to write, or a folder for several.")]
 Json = Annotated[bool, Parameter(name="--json", negative=(), show_default=False, help="Write JSON instead of CSV.")]
 Jobs = Annotated[int | None, Parameter(name=["--jobs", "-j"], help="The number of cores to use. By default, all.")]
+Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler whose workers do the work.")]
 Seed = Annotated[int, Parameter(name="--seed", help="The same seed gives the same result.")]

@@ -8,7 +8,6 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -50,8 +49,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
 )
 for _position, (_name, (_attribute, _summary)) in enumerate(_COMMANDS.items()):
-    if find_spec(_module := f"sparsight.cli.{_name}"):
-        app.command(f"{_module}:{_attribute}", name=_name, help=_summary, sort_key=_position)
+    app.command(f"sparsight.cli.{_name}:{_attribute}", name=_name, help=_summary, sort_key=_position)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,10 +8,9 @@ from cyclopts import App, Parameter
 
 import sparsight
 from sparsight import io
-from sparsight.cli.dictionary import _targets as picture_targets
-from sparsight.cli.flags import Jobs, Json, Output, Seed
+from sparsight.cli.flags import Jobs, Json, Output, Pictures, Seed
 from sparsight.cli.inputs import load_model, read_pictures
-from sparsight.cli.outputs import check_not_inputs, check_output, make_output_folder, say
+from sparsight.cli.outputs import check_not_inputs, check_output, make_output_folder, picture_targets, say
 from sparsight.cli.results import write_results
 from sparsight.io.wording import count, made_unique, some_of
 from sparsight.progress import task
@@ -25,7 +24,6 @@ app = App(name="objects", help="Recognise, complete and segment objects in pictu
 _SEARCHED_SIDE = 1024  # the search needs no more, and JPEG files decode far faster when they may shrink
 _PIXELS_AT_ONCE = 1 << 22
 
-Pictures = Annotated[Path, Parameter(name=["--output", "-o"], help="The image to write, or a folder for several.")]
 Expect = Annotated[str | None, Parameter(help="The class to look for, rather than the most prominent object.")]
 
 

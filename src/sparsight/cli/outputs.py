@@ -5,6 +5,10 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sparsight.io import ImageCollection
 
 from sparsight import io
 
@@ -59,6 +63,23 @@ def _check_not_among_shards(output: Path, inputs: Iterable[Path]) -> None:
     for folder in inputs:
         if folder.is_dir() and output.resolve().is_relative_to(folder.resolve()) and not io.holds_images(folder):
             raise ValueError(f"In {folder}, {output.name} would be taken for a shard. Write it somewhere else.")
+
+
+def picture_targets(output: Path, images: "ImageCollection", other_inputs: list[Path]) -> list[Path]:
+    """Where each image's result goes: `output` itself, or a PNG file of the same name in that folder."""
+    from sparsight.io.images import writable_format
+    from sparsight.io.wording import made_unique
+
+    if len(images) == 1 and output.suffix and not output.is_dir():
+        check_output(output, *images.paths, *other_inputs)
+        writable_format(output)
+        return [output]
+    if output.suffix and not output.is_dir():
+        raise ValueError(f"There are {len(images):,} images, so the output must be a folder, not {output}.")
+    targets = [output / f"{name}.png" for name in made_unique([path.stem for path in images.paths])]
+    check_not_inputs(targets, [*images.paths, *other_inputs])
+    make_output_folder(output)
+    return targets
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -26,7 +26,7 @@ from sparsight.coding.starting import atoms_from_sample, given_atoms
 from sparsight.coding.state import LearningState
 from sparsight.model_file import SavedModel, check_array, require
 from sparsight.rows import RowSource, spread_rows
-from sparsight.runner import Runner, add_up
+from sparsight.runner import Runner, add_up, runner_for
 
 MAX_DICTIONARY_CELLS = 1 << 25
 
@@ -55,6 +55,8 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
     random_state : int or RandomState, optional
     n_jobs : int, optional
         The number of threads; all cores by default. It does not change the result.
+    client : Dask client or str, optional
+        A cluster, or its scheduler's address, to work on. It does not change the result either.
 
     Attributes
     ----------
@@ -104,6 +106,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         checkpoint: str | PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
+        client: Any = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero = n_nonzero
@@ -123,12 +126,13 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         self.checkpoint = checkpoint
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.client = client
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the dictionary from the rows of `X`."""
         self._validate_params()
         X = self._rows(X, reset=True)
-        with Runner(self.n_jobs) as runner:
+        with runner_for(X, self.n_jobs, self.client) as runner:
             checkpoint = self._open_checkpoint(runner, X)
             saved = checkpoint.restore()
             seed = saved["seed"] if saved else self._seed()
@@ -143,7 +147,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         self._validate_params()
         started = self.__sklearn_is_fitted__()
         X = self._rows(X, reset=not started)
-        with Runner(self.n_jobs) as runner:
+        with runner_for(X, self.n_jobs, self.client) as runner:
             trainer = self._online(runner, X, self._seed(), self._state() if started else None)
             trainer.partial_fit()
         history, n_passes = (self.history_, self.n_iter_) if started else ([], 0)
@@ -153,7 +157,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
     def transform(self, X: Any) -> sparse.csr_array:
         """The code of each row of `X`."""
         X = self._rows(X, reset=False)
-        return encode_rows(X, self._coder(), prepare(self.components_, precision(X)), self.n_jobs)
+        return encode_rows(X, self._coder(), prepare(self.components_, precision(X)), self.n_jobs, self.client)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The signals that the codes `X` stand for, with no values missing."""
@@ -167,7 +171,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         """Minus the mean squared error of the observed values of `X` after coding, so that higher is better."""
         X = self._rows(X, reset=False)
         coder, atoms = self._coder(), prepare(self.components_, precision(X))
-        with Runner(self.n_jobs) as runner:
+        with runner_for(X, self.n_jobs, self.client) as runner:
             error, n_observed = add_up(runner.each(code_and_measure, X, chunk_rows(coder, atoms), coder, atoms))
         return float(-error / max(n_observed, 1))
 

@@ -16,7 +16,7 @@ from sparsight.coding.signals import as_block, as_rows, precision
 from sparsight.model_file import require
 from sparsight.progress import task
 from sparsight.rows import RowSource
-from sparsight.runner import Runner
+from sparsight.runner import runner_for
 
 COUNT = Interval(Integral, 1, 2**31, closed="left")
 DIVERSITY = Interval(Real, 0, 1, closed="both")
@@ -57,13 +57,15 @@ def encode_block(rows: Any, coder: Coder, atoms: Atoms) -> Codes:
     return coder.encode(as_block(rows, atoms.dtype), atoms)
 
 
-def encode_rows(source: RowSource, coder: Coder, atoms: Atoms, n_jobs: int | None) -> sparse.csr_array:
+def encode_rows(
+    source: RowSource, coder: Coder, atoms: Atoms, n_jobs: int | None, client: Any = None
+) -> sparse.csr_array:
     """The codes of all rows."""
     n_rows, max_rows = source.shape[0], chunk_rows(coder, atoms)
     if n_rows <= max_rows and isinstance(source, np.ndarray):
         return encode_block(source, coder, atoms).to_csr(atoms.n_atoms)
     blocks = []
-    with Runner(n_jobs) as runner, task("Coding", n_rows) as advance:
+    with runner_for(source, n_jobs, client) as runner, task("Coding", n_rows) as advance:
         for codes in runner.each(encode_block, source, max_rows, coder, atoms):
             blocks.append(codes)
             advance(len(codes.starts) - 1)
