@@ -17,7 +17,7 @@ _MOST_POOLED_HITS = 10
 _MIN_EVIDENCE = 0.02  # nats that a weight must gain over the background
 # On a wide table, a column rarer than this keeps two causes at most, so that it can share its slot.
 _RARE = 2e-3
-_MICROSECONDS_PER_TASK = 8000
+_MICROSECONDS_PER_TASK = 5000
 
 
 class Statistics(NamedTuple):
@@ -75,14 +75,12 @@ def maximise(statistics: Statistics, total_weight: float, is_hard: bool = True) 
     weight, activity, hits, trials = statistics
     unit = min(1.0, float(weight / total_weight))
     means = (hits.sum(axis=0, dtype=np.float64) + unit * _FRACTION) / (trials.sum(axis=0) + unit)
-    background = (hits[-1] + unit * (_BACKGROUND_ROWS * means + _FRACTION)) / (
-        trials[-1] + unit * (_BACKGROUND_ROWS + 2 * _FRACTION)
-    )
+    background = hits[-1] + unit * (_BACKGROUND_ROWS * means + _FRACTION)
+    background /= trials[-1] + unit * (_BACKGROUND_ROWS + 2 * _FRACTION)
     np.clip(background, MIN_PROBABILITY, MAX_PROBABILITY, out=background)
     hits, trials = _pool_over_columns(hits[:-1], trials[:-1], means, unit)
-    components = (hits + (unit * _CAUSE_ROWS * background).astype(np.float32)) / (
-        trials + unit * (_CAUSE_ROWS + _FRACTION)
-    )
+    components = hits + (unit * _CAUSE_ROWS * background).astype(np.float32)
+    components /= trials + unit * (_CAUSE_ROWS + _FRACTION)
     priors = np.clip((activity + 0.5) / (weight + 1), MIN_PROBABILITY, MAX_PROBABILITY)
     if is_hard:
         components = _keep_evident(components, priors, background, trials / unit)
@@ -110,7 +108,7 @@ def _pool_over_columns(
 
 
 def _keep_evident(components: np.ndarray, priors: np.ndarray, background: np.ndarray, trials: np.ndarray) -> np.ndarray:
-    """Set to the background every weight that is below it, or above it by no more than chance would put it."""
+    """Set to the background every weight that is below it, or barely above it. Sparse causes are faster."""
     excess = np.maximum(components - background.astype(np.float32), 0)
     middle = background.astype(np.float32) + excess / 3
     evidence = trials * excess * excess / (2 * middle * (1 - middle))  # close to the gain in log likelihood

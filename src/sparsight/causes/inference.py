@@ -27,7 +27,8 @@ class Method:
 
     def block_rows(self, n_causes: int, n_columns: int) -> int:
         """Rows in a block: few enough for Ctrl-C to answer soon and for a dense block to be small."""
-        return max(1, min(int(50_000 / self.row_cost(n_causes, n_columns)), (1 << 24) // n_columns))
+        most_cells = (1 << 29) // max(n_causes, 32)  # `row_cost` takes wide rows to be sparse, and they may not be
+        return max(1, min(int(50_000 / self.row_cost(n_causes, n_columns)), most_cells // n_columns))
 
 
 class Learner(NamedTuple):

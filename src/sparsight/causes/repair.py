@@ -11,10 +11,10 @@ from sparsight.causes.tables import Parameters
 from sparsight.runner import Runner
 
 _BUDGET = 2e6  # in the microseconds of `Method.row_cost`
-_PATIENCE = 4
-_FIRST_STEPS, _GROWN_STEPS, _PRUNED_STEPS = 6, 4, 3
-_EXTRA_SHARE, _MIN_EXTRA = 0.25, 3
-_ALIKE = 0.6
+_PATIENCE, _REAL_GAIN = 4, 2e-3  # stop after this many repairs in a row gain less than this share
+_FIRST_STEPS, _GROWN_STEPS, _PRUNED_STEPS = 6, 4, 3  # of EM
+_EXTRA_SHARE, _MIN_EXTRA = 0.25, 3  # the causes added in a repair
+_ALIKE = 0.6  # the similarity above which a cause can stand in for another
 
 
 @dataclass
@@ -31,12 +31,13 @@ class Repairer:
         step_cost = self.seeder.sample.shape[0] * self.method.row_cost(n_causes + n_extra, n_columns)
         parameters, best = self._settle(parameters, _FIRST_STEPS)
         failures = 0
-        for _ in range(max(1, int(_BUDGET / step_cost / (_GROWN_STEPS + _PRUNED_STEPS + 3)))):
+        repair_cost = step_cost * (_GROWN_STEPS + _PRUNED_STEPS + 3)
+        for _ in range(max(1, int(_BUDGET / repair_cost))):
             proposal, expectation = self._settle(self._grow(parameters, n_extra), _GROWN_STEPS)
             for target in (n_causes + n_extra // 2, n_causes):
                 proposal = _prune(proposal, expectation.usefulness, target)
                 proposal, expectation = self._settle(proposal, _PRUNED_STEPS if target == n_causes else 1)
-            failures = 0 if expectation.bound > best.bound + 2e-3 * abs(best.bound) else failures + 1
+            failures = 0 if expectation.bound > best.bound + _REAL_GAIN * abs(best.bound) else failures + 1
             if expectation.bound > best.bound:
                 parameters, best = proposal, expectation
             else:
@@ -72,7 +73,7 @@ def _prune(parameters: Parameters, usefulness: np.ndarray, n_kept: int) -> Param
         is_kept[dropped] = False
         heir = np.where(is_kept, similarity[dropped], -1).argmax()
         if similarity[dropped, heir] > _ALIKE:
-            usefulness[heir] += 1e6
+            usefulness[heir] += 1e6  # finite, as there may be no others left to drop
             priors[heir] += priors[dropped] * (1 - priors[heir]) * similarity[dropped, heir] ** 2
     return Parameters(parameters.components[is_kept], priors[is_kept], parameters.background)
 

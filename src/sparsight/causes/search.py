@@ -21,7 +21,7 @@ from sparsight.lanes import (
     where_greater,
 )
 
-# Gains are sums in single precision. Smaller ones may be rounding errors, on which the search would circle.
+# Gains are sums in single precision. Smaller ones may be rounding errors.
 _MIN_GAIN = 0.01
 
 
@@ -92,6 +92,7 @@ def _sweep(row: Row, n_slots: int) -> None:
 
 @helper
 def _find_top_two(row: Row, n_slots: int) -> None:
+    """Fill `held`, `top` and `second` from `is_on`."""
     n_on = 0
     for cause in range(row.n_causes):
         row.held[n_on] = cause
@@ -139,12 +140,8 @@ def _shift_gains(row: Row, n_led: int, direction: float, shifted: Pointer) -> No
         lows = np.float32(0)
         for index in range(n_led):
             slot = row.listed[index]
-            levels, low, high, sign = (
-                advance(row.by_slot, row.places[slot] * row.width),
-                row.second[slot],
-                row.top[slot],
-                row.signs[slot],
-            )
+            levels = advance(row.by_slot, row.places[slot] * row.width)
+            low, high, sign = row.second[slot], row.top[slot], row.signs[slot]
             left = multiply_add(_clamp(load(levels, at), low, high), sign, left)
             right = multiply_add(_clamp(load(levels, at + count), low, high), sign, right)
             lows -= sign * low
@@ -160,6 +157,7 @@ def _clamp(levels: Vector, low: float, high: float) -> Vector:
 
 @helper
 def _take_most_doubtful(row: Row, n_slots: int) -> int:
+    """Make them the candidates. Returns those that were on, as a bit mask."""
     were_on = 0
     for position in range(row.n_candidates):
         best, most = 0, np.float32(-np.inf)

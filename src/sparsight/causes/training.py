@@ -19,7 +19,8 @@ from sparsight.runner import Runner
 _STEPS_PER_REVIEW = 32
 _FULL_BATCH_LAG = 4  # a single step may dip, as winners change
 _FIRST_MEMORY, _MEMORY_GROWTH, _LONGEST_MEMORY = 1.5, 4, 24  # in batches
-_STREAM_SHARE, _LEAST_STREAM_SPAN = 0.1, 512
+_AVERAGING_FROM = 0.8  # of the steps allowed
+_STREAM_SHARE, _LEAST_STREAM_SPAN = 0.1, 512  # of the rows seen, and in rows
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Schedule:
     tol: float
     first_rho: float
     last_rho: float
+
+    def rho_at(self, progress: float) -> float:
+        if self.first_rho == self.last_rho:
+            return self.first_rho
+        return self.first_rho * (self.last_rho / self.first_rho) ** progress
 
 
 @dataclass
@@ -70,49 +76,20 @@ class State:
 class Trainer:
     runner: Runner
     source: RowSource
-    weight: float
+    total_weight: float
     method: Method
     schedule: Schedule
 
-    def batches(self, state: State, n_pass: int) -> Iterator[Batch]:
-        least = stripe_rows(self.method, *state.parameters.components.shape)
-        return one_pass(self.source.shape[0], self.schedule.batch_size, state.seed + n_pass, least)
-
-    def continue_stream(self, state: State, weight_seen: float) -> None:
-        """One pass over rows that will not come again. The statistics span a fixed share of all that was seen."""
-        total, weight = 0.0, 0.0
-        for batch in self.batches(state, 0):
-            fresh, bound, _ = expect(
-                self.runner, self.source, state.parameters, self.method, batch, self.schedule.last_rho
-            )
-            total, weight = total + bound * fresh.weight, weight + fresh.weight
-            span = max(_LEAST_STREAM_SPAN, _STREAM_SHARE * (weight_seen + weight))
-            state.absorb(fresh, span / (span + fresh.weight), weight_seen + self.weight, self.schedule.last_rho)
-        state.history.append(total / weight)
-
     def run(self, state: State, monitor: Cells, checkpoint: Checkpoint) -> int:
         """Train until the bound on the `monitor` rows is level. Returns the number of passes begun."""
-        per_pass = next(self.batches(state, 0)).n_steps
+        per_pass = next(self._batches(state, 0)).n_steps
         last_step = per_pass * self.schedule.max_iter
-        first_rho, last_rho = self.schedule.first_rho, self.schedule.last_rho
-        may_stop = self.schedule.tol > 0 and first_rho == last_rho
+        may_stop = self.schedule.tol > 0 and self.schedule.first_rho == self.schedule.last_rho
         with task("Learning causes", None if may_stop else last_step - state.step) as advance:
             while True:
                 n_pass, done = divmod(state.step, per_pass)
-                for batch in islice(self.batches(state, n_pass), done, None):
-                    if state.is_level or state.step >= 0.8 * last_step:  # the last steps average the noise away
-                        state.memory += 1
-                    state.memory = min(max(state.memory, _FIRST_MEMORY), per_pass)
-                    rho = first_rho
-                    if first_rho != last_rho:
-                        rho *= (last_rho / first_rho) ** (state.step / max(last_step - 1, 1))
-                    fresh, bound, _ = expect(self.runner, self.source, state.parameters, self.method, batch, rho)
-                    state.absorb(fresh, 1 - 1 / state.memory, self.weight, rho)
-                    if per_pass == 1:
-                        self._review(state, bound, 1, _FULL_BATCH_LAG, per_pass)
-                    elif state.step % _STEPS_PER_REVIEW == 0 or state.step == last_step:
-                        bound = expect(self.runner, monitor, state.parameters, self.method).bound
-                        self._review(state, bound, _STEPS_PER_REVIEW, 1, per_pass)
+                for batch in islice(self._batches(state, n_pass), done, None):
+                    self._step(state, batch, monitor, last_step)
                     # Every row is read at least once, and so checked.
                     if state.step == last_step or (may_stop and state.is_level and state.step >= per_pass):
                         return n_pass + 1
@@ -120,11 +97,37 @@ class Trainer:
                         checkpoint.offer(lambda: vars(state))
                     advance(1)
 
-    def _review(self, state: State, bound: float, n_steps: int, lag: int, per_pass: int) -> None:
-        """Record the bound, and if it gained too little over `lag` records of `n_steps`, lengthen the memory."""
+    def continue_stream(self, state: State, weight_seen: float) -> None:
+        """One pass over rows that will not come again. The statistics span a fixed share of all that was seen."""
+        total, weight, rho = 0.0, 0.0, self.schedule.last_rho
+        for batch in self._batches(state, 0):
+            fresh, bound, _ = expect(self.runner, self.source, state.parameters, self.method, batch, rho)
+            total, weight = total + bound * fresh.weight, weight + fresh.weight
+            span = max(_LEAST_STREAM_SPAN, _STREAM_SHARE * (weight_seen + weight))
+            state.absorb(fresh, span / (span + fresh.weight), weight_seen + self.total_weight, rho)
+        state.history.append(total / weight)
+
+    def _batches(self, state: State, n_pass: int) -> Iterator[Batch]:
+        least = stripe_rows(self.method, *state.parameters.components.shape)
+        return one_pass(self.source.shape[0], self.schedule.batch_size, state.seed + n_pass, least)
+
+    def _step(self, state: State, batch: Batch, monitor: Cells, last_step: int) -> None:
+        if state.is_level or state.step >= _AVERAGING_FROM * last_step:
+            state.memory += 1  # a plain average from here on, which removes the noise of the batches
+        state.memory = min(max(state.memory, _FIRST_MEMORY), batch.n_steps)
+        rho = self.schedule.rho_at(state.step / max(last_step - 1, 1))
+        fresh, bound, _ = expect(self.runner, self.source, state.parameters, self.method, batch, rho)
+        state.absorb(fresh, 1 - 1 / state.memory, self.total_weight, rho)
+
+        if batch.n_steps == 1:
+            lag, steps_apart = _FULL_BATCH_LAG, _FULL_BATCH_LAG
+        elif state.step % _STEPS_PER_REVIEW == 0 or state.step == last_step:
+            lag, steps_apart = 1, _STEPS_PER_REVIEW
+            bound = expect(self.runner, monitor, state.parameters, self.method).bound
+        else:
+            return
         state.history.append(bound)
-        if len(state.history) > lag and bound - state.history[-1 - lag] < self.schedule.tol * n_steps * lag * abs(
-            bound
-        ):
-            state.is_level = state.memory >= min(per_pass, _LONGEST_MEMORY)
-            state.memory = min(state.memory * _MEMORY_GROWTH, per_pass)
+        enough = self.schedule.tol * steps_apart * abs(bound)
+        if len(state.history) > lag and bound - state.history[-1 - lag] <= enough:
+            state.is_level = state.memory >= min(batch.n_steps, _LONGEST_MEMORY)
+            state.memory = min(state.memory * _MEMORY_GROWTH, batch.n_steps)
