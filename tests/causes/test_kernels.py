@@ -72,6 +72,12 @@ def test_statistics_follow_the_papers_m_step(seed, n_causes, n_candidates, rho):
     check_statistics(*problem(seed, n_causes, 30), n_candidates, rho)
 
 
+def test_ranking_does_not_switch_on_every_cause_that_would_help_alone():
+    parameters, rows = problem(3, 20, 40, n_rows=20, missing=0)
+    chances = naive.model_with(parameters, n_candidates=3, search="rank").transform(rows)
+    assert chances.min() >= 0 and chances.sum(axis=1).max() <= 4
+
+
 def test_causes_with_equal_weights_share_no_slot_twice():
     parameters, rows = problem(0, 5, 12)
     parameters.components[1:] = np.where(parameters.components[1:] > 0.22, 0.9, parameters.background)

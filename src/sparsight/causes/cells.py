@@ -54,7 +54,7 @@ class Cells:
         """The cells that are 1 and the cells that are missing, as 0/1 matrices."""
         _, codes = self.listed()
         ends = np.concatenate([[0], np.cumsum(self.lengths)])
-        both = sparse.csr_array((np.ones(len(codes), np.float32), codes, ends), (self.shape[0], 2 * self.n_columns))
+        both = sparse.csr_array((np.ones(len(codes)), codes, ends), (self.shape[0], 2 * self.n_columns))
         return both[:, : self.n_columns], both[:, self.n_columns :]
 
     def distinct(self) -> "Cells":

@@ -58,10 +58,14 @@ def credit_softly(
     held, n_held = row.held, 1
     while held[n_held - 1] != row.n_causes:
         n_held += 1
+    n_likely = 0
+    for position in range(row.n_candidates):
+        row.likely[n_likely] = position
+        n_likely += 1 - row.all_off[1 << position] > _NEGLIGIBLE
     index = 0
     for slot in range(n_slots):
         is_shared = slot < row.n_shared
-        a = advance(softness, (slot if is_shared else row.places[slot] % row.n_shared) * (row.n_causes + 1))
+        a = advance(softness, (slot if is_shared else np.int64(row.places[slot]) % row.n_shared) * (row.n_causes + 1))
         sums = advance(shared, slot) if is_shared else advance(own, row.places[slot] * (row.n_causes + 1))
         spacing = row.n_shared if is_shared else 1
         is_contested = index < n_contested and row.listed[index] == slot
@@ -69,17 +73,19 @@ def credit_softly(
         for at in range(n_held):  # the background comes last, and so takes a tie at level 0
             if row.levels[held[at] * row.stride + slot] == row.top[slot]:
                 base = a[held[at]]
-        for position in range(row.n_candidates + 1):
-            # The last round asks the same for the causes held on, which no set of candidates can switch off.
-            bit = 1 << position if position < row.n_candidates else 0
+        for turn in range(n_likely + 1):
+            # The last turn asks the same for the causes held on, which no set of candidates can switch off.
+            bit = 1 << row.likely[turn] if turn < n_likely else 0
             total = _chance_on(row, bit, above_base) / base
-            for winner in range(row.n_candidates):
+            for at in range(n_likely):
+                winner = row.likely[at]
                 if above_base >> winner & 1:
                     mask = int(row.masks[winner * row.stride + index])
                     wins = _chance_on(row, bit, mask - (1 << winner)) - _chance_on(row, bit, mask)
                     total += wins / a[row.candidates[winner]] if wins > 0 else 0.0
             if bit:
-                sums[row.candidates[position] * spacing] += weight * total * a[row.candidates[position]]
+                cause = row.candidates[row.likely[turn]]
+                sums[cause * spacing] += weight * total * a[cause]
             else:
                 for at in range(n_held):
                     sums[held[at] * spacing] += weight * total * a[held[at]]

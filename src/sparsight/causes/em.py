@@ -14,7 +14,9 @@ from sparsight.runner import Runner
 # background. Both also get a fraction of a 0, and the background of a 1, so that no cell is ever impossible.
 _BACKGROUND_ROWS, _CAUSE_ROWS, _FRACTION = 3.0, 1.5, 0.2
 _MOST_POOLED_HITS = 10
-_MIN_EVIDENCE = 0.02  # nats that a weight must gain over the background
+# What a weight must gain over the background: in nats, and as a share of all that its cause's weights gain.
+_MIN_EVIDENCE, _MIN_EVIDENCE_SHARE = 0.02, 2.5e-5
+_MAX_LOST_SHARE = 0.02  # by all the weights of a cause that fall short of that
 # On a wide table, a column rarer than this keeps two causes at most, so that it can share its slot.
 _RARE = 2e-3
 _MICROSECONDS_PER_TASK = 5000
@@ -112,7 +114,8 @@ def _keep_evident(components: np.ndarray, priors: np.ndarray, background: np.nda
     excess = np.maximum(components - background.astype(np.float32), 0)
     middle = background.astype(np.float32) + excess / 3
     evidence = trials * excess * excess / (2 * middle * (1 - middle))  # close to the gain in log likelihood
-    is_kept = evidence > _MIN_EVIDENCE
+    share = min(_MIN_EVIDENCE_SHARE, _MAX_LOST_SHARE / len(background))
+    is_kept = evidence > np.maximum(share * evidence.sum(axis=1, keepdims=True), _MIN_EVIDENCE)
     if len(background) >= MIN_COLUMNS_TO_MERGE and len(priors) > 2:
         crowded = np.flatnonzero((background + priors.astype(np.float32) @ excess < _RARE) & (is_kept.sum(axis=0) > 2))
         ranked = evidence[:, crowded]

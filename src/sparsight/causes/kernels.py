@@ -103,4 +103,4 @@ def _infer(row: Row, codes: Pointer, n_slots: int, tables: Tables, climb: bool) 
         floor += own_floor[codes[cell]]
     found = choose_candidates(row, n_slots, address(tables.first_gain), climb)
     n_contested = rank_candidates(row, n_slots)
-    return floor + sum_states(row, n_slots, n_contested, found), n_contested
+    return floor + sum_states(row, n_slots, n_contested, found, climb), n_contested

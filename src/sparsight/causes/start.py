@@ -86,10 +86,9 @@ class Seeder:
 
     def _common_to(self, members: np.ndarray) -> tuple[Seed, np.ndarray]:
         """A cause for some rows, and how far, in standard deviations, each column is above its mean in them."""
-        rows = np.flatnonzero(members > 0)
-        weights = members[rows] / members.max() * self.sample.weights[rows]
-        n_observed = np.maximum(weights.sum() - weights @ self.missing[rows], 0)
-        means = (weights @ self.ones[rows] + self.means) / (n_observed + 1)
+        weights = np.maximum(members, 0) / max(members.max(), _TINY) * self.sample.weights
+        n_observed = np.maximum(weights.sum() - weights @ self.missing, 0)
+        means = (weights @ self.ones + self.means) / (n_observed + 1)
         middle = self.means + (means - self.means) / 3  # rare columns would stand out on their own variance
         salience = np.maximum(means - self.means, 0) / np.sqrt(middle * (1 - middle))
         is_part = salience > _CUT * np.sort(salience)[-min(3, len(salience))]  # the first two may be the seeds

@@ -69,7 +69,7 @@ def _list_contested(row: Row, n_slots: int) -> int:
 
 
 @helper
-def sum_states(row: Row, n_slots: int, n_contested: int, found: int) -> float:
+def sum_states(row: Row, n_slots: int, n_contested: int, found: int, has_climbed: bool) -> float:
     """Fill `all_off` and `chance_off`, and return the log of the summed joint, less that with no cause on.
 
     The sum also counts the states that differ from the one `found` in a single cause outside the candidates.
@@ -107,7 +107,11 @@ def sum_states(row: Row, n_slots: int, n_contested: int, found: int) -> float:
         odds = np.exp(min(np.float64(row.flip[cause]), -_LOG_NEGLIGIBLE)) if row.flip[cause] > _LOG_NEGLIGIBLE else 0.0
         row.chance_off[cause] = (odds if row.is_on[cause] else 1) / (1 + odds)
         outside += odds
-    outside *= np.exp(log_joint[n_states - 1 - found] - peak)
+    found_share = np.exp(log_joint[n_states - 1 - found] - peak)
+    outside *= found_share
+    if not has_climbed:  # the state found, with nothing on, is then unlikely, and its flips count for as little
+        for cause in range(row.n_causes):
+            row.chance_off[cause] = 1 - (1 / row.chance_off[cause] - 1) * found_share / (inside + outside)
     for position in range(row.n_candidates):
         row.chance_off[row.candidates[position]] = min(row.all_off[1 << position], 1.0)
     return held + peak - log_joint[n_states - 1] + np.log(inside + outside)

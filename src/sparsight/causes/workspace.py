@@ -57,6 +57,7 @@ class Row(NamedTuple):
     chance_off: Pointer
     position: Pointer  # among the candidates, or −1
     candidates: Pointer
+    likely: Pointer  # the positions of the candidates that are worth crediting
     held: Pointer  # the causes in `is_on`, then the background
     # For each set of candidates
     log_joint: Pointer  # when just these are off
@@ -72,7 +73,7 @@ def allocate(tables: Tables, n_candidates: int, max_cells: int) -> Memory:
         aligned_zeros((7 + n_causes + 3 * n_candidates, stride), LEVEL),
         np.empty((2 + n_causes, stride), np.uint32),
         aligned_zeros((4, width), LEVEL),
-        np.empty(6 * width + 1, np.int64),
+        np.empty(7 * width + 1, np.int64),
         np.empty((2 << n_candidates) + n_causes),
         n_candidates,
     )
@@ -114,7 +115,8 @@ def lay_out(memory: Memory, tables: Tables) -> Row:
         doubt=advance(per_cause, 3 * width),
         candidates=advance(cause_numbers, 3 * width),
         position=advance(cause_numbers, 4 * width),
-        held=advance(cause_numbers, 5 * width),
+        likely=advance(cause_numbers, 5 * width),
+        held=advance(cause_numbers, 6 * width),
         log_joint=address(memory.chances),
         all_off=advance(address(memory.chances), 1 << memory.n_candidates),
         chance_off=advance(address(memory.chances), 2 << memory.n_candidates),

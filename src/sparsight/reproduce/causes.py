@@ -54,7 +54,7 @@ def bars(out: Path, n_runs: int = 10) -> Rows:
 
 def mnist(out: Path, n_digits: int = 40_000, n_iterations: int = 150) -> Rows:
     """The published run: 64 causes and 8 candidates, after the first iteration and the last; and the defaults."""
-    train, test = _digits("train")[:n_digits], _digits("test")
+    train, test = _digits("train")[:n_digits], _digits("test")[:n_digits]
     runs: dict[str, dict[str, Any]] = {
         "After the first iteration": PUBLISHED | {"max_iter": 1},
         f"After {n_iterations} iterations": PUBLISHED | {"max_iter": n_iterations},
