@@ -30,6 +30,7 @@ FIGURES = {
 def study():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(PUBLISHED, "hidden_sizes", (32, 32))
+        patch.setattr("sparsight.network.training.fit_sharpness", lambda *_: None)  # no experiment uses probabilities
         yield Study(n_epochs=1, n_jobs=1, n_views=5, n_patches=400)
 
 
@@ -37,7 +38,7 @@ def study():
 def test_an_experiment_gives_its_table_and_figures(study, name, tmp_path, monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # rendering takes most of the time
     rows = experiments(study)[name](tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [f"figure-{number:02}.png" for number in FIGURES[name]]
+    assert sorted({int(path.name[7:9]) for path in tmp_path.glob("figure-*.png")}) == FIGURES[name]
     assert len({measure for measure, _, _ in rows}) == len(rows) > 1
     assert all(any(map(str.isdigit, ours)) and "nan" not in ours for _, _, ours in rows)
 

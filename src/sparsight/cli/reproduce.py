@@ -31,7 +31,7 @@ def reproduce(
     /,
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("reproduced"),
-    epochs: int = 200,
+    epochs: int = 100,
     jobs: Jobs = None,
 ) -> None:
     """Rerun experiments from the papers: write their figures, and print each published value beside ours.

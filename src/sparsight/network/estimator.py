@@ -121,7 +121,7 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
-        """The four-layer network of the paper's table 4, with two norms retuned and any `changes`."""
+        """The four-layer network of the paper's table 4, with one norm retuned and any `changes`."""
         return cls(**{**training.PUBLISHED, **changes})
 
     @_fit_context(prefer_skip_nested_validation=True)

@@ -28,8 +28,8 @@ PUBLISHED: dict[str, Any] = {
     "input_schedule": (1, 1, 1),
     "cost": "preactivation",
     "sparsity_weight": 0.005,
-    # Table 4 has 12 for both links between the first two layers. The paper tuned its norms to its data, as here.
-    "norms": ((0, 0, 9), (18, 2.1, 2.1), (5.9, 2.1, 1.5), (1.5, 1.5, 0)),
+    # Table 4 has 12 for the first layer's feedback. The paper tuned its norms to its pictures; this suits ours.
+    "norms": ((0, 0, 6), (12, 2.1, 2.1), (5.9, 2.1, 1.5), (1.5, 1.5, 0)),
     "learning_rate": 0.002,
     "n_patterns": 100_000,
     "dropout": 0.0,

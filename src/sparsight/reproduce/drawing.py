@@ -63,9 +63,10 @@ def _mark_object_code(ax: Axes, state: np.ndarray, wanted: np.ndarray) -> None:
 
 
 def draw_strips(path: Path, strips: Mapping[str, np.ndarray]) -> None:
-    """Titled rows of pictures. Those with negative values are edge maps, and are drawn about mid-grey."""
+    """Titled rows of pictures. Edge maps, which have negative values or are blank, are drawn about mid-grey."""
     width = max(map(len, strips.values()))
     figure, axes = panels(len(strips), 1, (width, 1.3 * len(strips)))
     for ax, (title, pictures) in zip(axes, strips.items(), strict=True):
-        plot_tiles(pictures, ax, width, signed=bool(pictures.min() < 0)).set_title(title)
+        is_edges = bool(pictures.min() < 0 or not pictures.any())
+        plot_tiles(pictures, ax, width, signed=is_edges).set_title(title)
     save_figure(figure, path)

@@ -38,8 +38,17 @@ def recognition(out: Path, study: Study) -> Rows:
     for trial, (images, labels) in study.trials.items():
         name = trial.capitalize()
         rows.append((name, published.get(trial, "not given"), f"{study.accuracy(study.network, trial):.1%}"))
+        rows.append((f"{name}, read from the states", "", f"{_accuracy_of_states(study, trial):.1%}"))
         rows.append((f"{name}, ObjectModel()", "", f"{study.object_model.score(images, labels):.1%}"))
     return rows + _settling(out, study) + _distributions(out, study)
+
+
+def _accuracy_of_states(study: Study, trial: str) -> float:
+    """Eq. 5.3 as printed. Unlike `predict`, which reads the drives, it has no answer once the last layer is silent."""
+    network = study.network
+    overlap = states_at(network, study.codes(trial), [8])[-1][:, 0] @ network.codes_.T
+    right = network.classes_[overlap.argmax(axis=1)] == study.trials[trial].labels
+    return float(np.mean(right & overlap.any(axis=1)))
 
 
 def _settling(out: Path, study: Study) -> Rows:
@@ -65,10 +74,10 @@ def _settling(out: Path, study: Study) -> Rows:
 
 def _distributions(out: Path, study: Study) -> Rows:
     images, codes = study.trials["whole"].images, study.codes("whole")
-    (untrained,) = study.networks([Recipe(1, changes=(("learning_rate", 1e-12),))])
+    (untrained,) = study.networks([Recipe(1, changes=(("learning_rate", 1e-12),))])  # too slow to move a weight
     unit = states_at(untrained, codes, [3], drives=True)[2][:, 0, 0]
     drives, wanted = states_at(study.network, codes, [8], drives=True)[0][:, 0], codes.toarray()
-    kept = drives >= np.sort(drives, axis=1)[:, [-study.network.n_active_[0]]]
+    kept = drives > np.maximum(np.sort(drives, axis=1)[:, [-study.network.n_active_[0] - 1]], 0)
     errors = (drives * kept - FULL_DRIVE * wanted)[kept | (wanted > 0)]
     figure, axes = panels(1, 3, (10, 2.8))
     axes[0].hist(study.coder.coefficients(images).data, 60)
@@ -109,8 +118,8 @@ def overcompleteness(out: Path, study: Study) -> Rows:
 
 
 def settings(out: Path, study: Study) -> Rows:
-    """The effects of λ, top-r and the input's schedule, on networks that train for a third as long. No figure."""
-    n_epochs = max(study.n_epochs // 3, 1)
+    """The effects of λ, top-r and the input's schedule, on networks that train for half as long. No figure."""
+    n_epochs = max(study.n_epochs // 2, 1)
     recipes = [Recipe(n_epochs, changes=tuple(changes.items())) for _, changes in _VARIANTS.values()]
     return [
         (name, claim, _summary(network, study))

@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
 class Study:
     """Four of every five views of the rendered objects train, and the fifth tests."""
 
-    n_epochs: int = 200
+    n_epochs: int = 100
     n_jobs: int | None = None
     n_views: int = 180
     n_patches: int = 20_000

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.metrics.pairwise import cosine_similarity
 
 from sparsight.network import DynamicNetwork
 from sparsight.reproduce.causes import Rows
 from sparsight.reproduce.drawing import draw_activity, draw_strips, moments
+from sparsight.reproduce.edge_codes import edges
 from sparsight.reproduce.states import cosines, states_at
-from sparsight.reproduce.study import Study
+from sparsight.reproduce.study import Recipe, Study
 
 _BOOST = 5.0
 _RANDOM_UNITS = 10
@@ -25,49 +27,59 @@ def reconstruction(out: Path, study: Study) -> Rows:
     shown, row = study.codes("occluded"), study.example("teapot")
     steps = moments(network.run(shown[[row]]), (1, 2, 3, 4, 5, 8), dict.fromkeys((1, 2, 3), images[row]))
     draw_activity(out / "figure-09.png", steps, coder, network.object_codes(labels[row])[0])
-    first, second, *_ = (layer[:, 0] for layer in states_at(network, shown, [8]))
-    units = np.argsort(-second.sum(axis=0), kind="stable")[:8]
+    claims = {1: "the input", 3: "much of the outline", 8: "more detail"}
+    first = states_at(network, shown, list(claims))[0]
+    units = np.argsort(-cosine_similarity(network.weights(1, 0), study.codes("train")).max(axis=1))[:8]
     fields = {
-        "Receptive fields of the most active units in layer 2": coder.draw(network.weights(0, 1).T[units]),
+        "Receptive fields of the units in layer 2 that are most like a training view": coder.draw(
+            network.weights(0, 1).T[units]
+        ),
         "Their projective fields": coder.draw(network.weights(1, 0)[units]),
     }
     draw_strips(out / "figure-10.png", fields)
 
-    whole, shown = study.codes("whole").toarray(), shown.toarray()
-    restored, spurious = (np.mean(first[units] > 0) for units in (whole > shown, whole + shown == 0))
-    before, after = (cosines(states, whole).mean() for states in (shown, first))
-    return [
-        ("Hidden units of layer 1 that come on", "much of the outline", f"{restored:.0%}"),
-        ("Units outside the object's code that come on", "not given", f"{spurious:.1%}"),
-        ("Cosine with the whole view's code, input / t = 8", "not given", f"{before:.2f} / {after:.2f}"),
-        ("Layer 1 is most like the right object", "one example", _right(study, first, labels)),
-    ]
+    whole, given, rows = study.codes("whole").toarray(), shown.toarray(), []
+    for (time, claim), states in zip(claims.items(), first.swapaxes(0, 1), strict=True):
+        restored, spurious = (np.mean(states[units] > 0) for units in (whole > given, whole + given == 0))
+        ours = (
+            f"{restored:.0%} of the hidden units on, {spurious:.1%} of the others; "
+            f"{_verdict(study, states, labels)}, likeness {_likeness(study, states):.2f}"
+        )
+        rows.append((f"Layer 1 at t = {time}", claim, ours))
+    return rows
+
+
+def _networks(study: Study) -> dict[str, DynamicNetwork]:
+    """The published training never shows an object code, so nothing teaches the path down from one. Ours does."""
+    recipes = Recipe(study.n_epochs), Recipe(study.n_epochs, changes=(("expectation_share", 0.2),))
+    return dict(zip(("Published training", "Trained with expectations"), study.networks(recipes), strict=True))
+
+
+def _path(out: Path, number: int, index: int) -> Path:
+    return out / f"figure-{number}{'-with-expectations' if index else ''}.png"
 
 
 def imagination(out: Path, study: Study) -> Rows:
     """An object code held on, and random units of the second layer switched on at t = 3."""
-    network, coder = study.network, study.coder
-    labels = np.tile(network.classes_, _DRAWS)
-    inputs = _imagining(network, labels)
-    one = _imagining(network, np.array(["teapot"]))
-    steps = moments(network.run(one, 8, feedback_boost=_BOOST), range(3, 9), {})
-    draw_activity(out / "figure-11.png", steps, coder, one[-1][0])
-    two_before, before, last = states_at(network, inputs, [13, 14, 15], feedback_boost=_BOOST)[0].swapaxes(0, 1)
-    unboosted = states_at(network, inputs, [15])[0][:, 0]
-    n_classes, images = len(network.classes_), study.trials["whole"].images
-    strips = {
-        "Objects": images[[study.example(label) for label in network.classes_]],
-        "Imagined, with feedback five times as strong": coder.draw(last[:n_classes]),
-        "Imagined, with feedback as trained": coder.draw(unboosted[:n_classes]),
-    }
+    classes = np.unique(study.train.labels)
+    labels, rows = np.tile(classes, _DRAWS), []
+    strips = {"Objects": study.trials["whole"].images[[study.example(label) for label in classes]]}
+    for index, (name, network) in enumerate(_networks(study).items()):
+        one, inputs = _imagining(network, np.array(["teapot"])), _imagining(network, labels)
+        steps = moments(network.run(one, 8, feedback_boost=_BOOST), range(3, 9), {})
+        draw_activity(_path(out, 11, index), steps, study.coder, one[-1][0])
+        two_before, before, last = states_at(network, inputs, [13, 14, 15], feedback_boost=_BOOST)[0].swapaxes(0, 1)
+        unboosted = states_at(network, inputs, [15])[0][:, 0]
+        for setting, states in (("feedback × 5", last), ("feedback as trained", unboosted)):
+            strips[f"{name}, {setting}"] = study.coder.draw(states[: len(classes)])
+        alternating = cosines(last, two_before) > cosines(last, before) + 0.2
+        rows += [
+            (f"{name}: layer 1 at t = 15", "mostly the object", _verdict(study, last, labels)),
+            (f"{name}: the same without the boost", "very likely silent", _verdict(study, unboosted, labels)),
+            (f"{name}: draws that alternate between two states", "a minority", f"{alternating.mean():.0%}"),
+        ]
     draw_strips(out / "figure-12.png", strips)
-    alternating = cosines(last, two_before) > cosines(last, before) + 0.2
-    return [
-        ("Layer 1 is most like the right object", "most, some superposed", _right(study, last, labels)),
-        ("The same without the boost", "not given", _right(study, unboosted, labels)),
-        ("Layer 1 is silent without the boost", "very likely", f"{np.mean(~unboosted.any(axis=1)):.0%}"),
-        ("Draws that alternate between two states", "a minority", f"{alternating.mean():.0%}"),
-    ]
+    return rows
 
 
 def _imagining(network: DynamicNetwork, labels: np.ndarray) -> dict[Any, np.ndarray]:
@@ -77,28 +89,34 @@ def _imagining(network: DynamicNetwork, labels: np.ndarray) -> dict[Any, np.ndar
 
 def segmentation(out: Path, study: Study) -> Rows:
     """Half-hidden objects in clutter, with an expectation and without."""
-    network, (images, labels) = study.network, study.trials["occluded in clutter"]
-    scenes, whole, row = study.codes("occluded in clutter"), study.codes("whole").toarray(), study.example("teapot")
-    expectation: dict[Any, Any] = dict.fromkeys([(-1, step) for step in range(4)], network.object_codes(labels))
-    rows = []
-    for name, claim, picture_times, expected, number in (
-        ("With the expectation", "the outline, in one example", (2, 3), expectation, 13),
-        ("Without it", "activity dies out", (1, 2, 3), {}, 14),
-        ("The expectation alone", "not given", (), expectation, None),
-    ):
-        inputs = expected | {(0, time - 1): scenes for time in picture_times}
-        first = states_at(network, inputs, [12], feedback_boost=_BOOST)[0][:, 0]
-        ours = (
-            f"right object {_right(study, first, labels)}; cosine with its view {cosines(first, whole).mean():.2f}; "
-            f"silent {np.mean(~first.any(axis=1)):.0%}"
-        )
-        rows.append((f"{name}: layer 1 at t = 12", claim, ours))
-        if number:
-            run = network.run({key: value[[row]] for key, value in inputs.items()}, 12, feedback_boost=_BOOST)
-            steps = moments(run, (2, 3, 4, 5, 8, 12), dict.fromkeys(picture_times, images[row]))
-            draw_activity(out / f"figure-{number}.png", steps, study.coder, network.object_codes(labels[row])[0])
+    (images, labels), scenes = study.trials["occluded in clutter"], study.codes("occluded in clutter")
+    row, rows = study.example("teapot"), []
+    for index, (name, network) in enumerate(_networks(study).items()):
+        object_codes = network.object_codes(labels)
+        expectation: dict[Any, Any] = {(-1, step): object_codes for step in range(4)}
+        for given, claim, picture_times, expected, number in (
+            ("scene and expectation", "the outline, in one example", (2, 3), expectation, 13),
+            ("scene alone", "silent, in one example", (1, 2, 3), {}, 14),
+            ("expectation alone", "not given", (), expectation, None),
+        ):
+            inputs = expected | {(0, time - 1): scenes for time in picture_times}
+            first = states_at(network, inputs, [12], feedback_boost=_BOOST)[0][:, 0]
+            ours = f"{_verdict(study, first, labels)}, likeness {_likeness(study, first):.2f}"
+            rows.append((f"{name}: {given}", claim, ours))
+            if number:
+                run = network.run({key: value[[row]] for key, value in inputs.items()}, 12, feedback_boost=_BOOST)
+                steps = moments(run, (2, 3, 4, 5, 8, 12), dict.fromkeys(picture_times, images[row]))
+                draw_activity(_path(out, number, index), steps, study.coder, object_codes[row])
     return rows
 
 
-def _right(study: Study, first_layer: np.ndarray, labels: np.ndarray) -> str:
-    return f"{np.mean(study.nearest_labels(first_layer) == labels):.0%}"
+def _verdict(study: Study, first_layer: np.ndarray, labels: np.ndarray) -> str:
+    """How often the training view most like the first layer is of the right object, and how often no unit is on."""
+    nearest = study.nearest_labels(first_layer)
+    return f"right object {np.mean(nearest == labels):.0%}, silent {np.mean(nearest == ''):.0%}"
+
+
+def _likeness(study: Study, first_layer: np.ndarray) -> float:
+    """The mean cosine between the edge maps that the first layer draws and those of the whole test views."""
+    drawn, wanted = study.coder.draw(first_layer), edges(study.trials["whole"].images)
+    return float(cosines(drawn.reshape(len(drawn), -1), wanted.reshape(len(drawn), -1)).mean())
