@@ -44,7 +44,7 @@ class Expectation(NamedTuple):
 
 def stripe_rows(method: Method, n_causes: int, n_columns: int) -> int:
     """The fewest rows that are worth a task, which must also clear its own copy of the statistics."""
-    return max(int(_MICROSECONDS_PER_TASK / method.row_cost(n_causes, n_columns)), n_columns // 8, 16)
+    return max(int(_MICROSECONDS_PER_TASK / method.row_cost(n_causes, n_columns)), n_columns // 12, 16)
 
 
 def expect(

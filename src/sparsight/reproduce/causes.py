@@ -8,6 +8,8 @@ from typing import Any, get_args
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.patches import Rectangle
 
 from sparsight.causes import BinaryMaximalCauses
 from sparsight.datasets import load_mnist, make_bars
@@ -103,8 +105,13 @@ def _draw(
 ) -> None:
     """Titled panels of square images, which come as rows."""
     n_rows = len(panels) // per_row
-    figure = Figure(figsize=(panel_size[0] * per_row, panel_size[1] * n_rows), layout="constrained")
+    figure = Figure(
+        figsize=(panel_size[0] * per_row, panel_size[1] * n_rows), layout=ConstrainedLayoutEngine(wspace=0.06)
+    )
     for ax, (title, rows) in zip(np.ravel(figure.subplots(n_rows, per_row)), panels.items(), strict=True):
         side = round(rows.shape[1] ** 0.5)
         plot_tiles(rows.reshape(-1, side, side), ax, tile_columns).set_title(title)
+        # A backdrop, or white pixels at a tile's edge would merge with the page.
+        backdrop = Rectangle((0, 0), 1, 1, color="steelblue", linewidth=3, zorder=-1, clip_on=False)
+        ax.add_patch(backdrop).set_transform(ax.transAxes)
     save_figure(figure, path)
