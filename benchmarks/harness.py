@@ -18,16 +18,17 @@ def timed(job, repeats=1, clock=time.perf_counter):
     return best, result
 
 
-def _with_peak_memory(job, *args):
+def with_peak_memory(job, *args):
+    """The peak resident megabytes (Linux) of this process while it runs `job(*args)`, and the result."""
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     result = job(*args)
-    # Not ru_maxrss, which a child inherits from its parent.
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024, result
 
 
 def in_fresh_process(job, *args):
-    """The peak resident megabytes (Linux) of a new process that runs `job(*args)`, and the result."""
+    """`with_peak_memory` in a new process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak_memory, job, *args).result()
+        return pool.submit(with_peak_memory, job, *args).result()
 
 
 def print_table(title, header, rows):

@@ -1,6 +1,6 @@
 """One tiny model of each kind, kept in `models/` to show that files written earlier still load and work.
 
-After a deliberate change of the format, write them anew with `python -m tests.backbone.tiny_models`.
+`write_all` shows how they were made. Never write them again: a new format gets files of its own.
 """
 
 from pathlib import Path
@@ -31,7 +31,3 @@ def write_all():
         model.save(path := FOLDER / f"{type(model).__name__}.npz")
         with np.load(path) as saved:
             np.savez_compressed(path, **dict(saved))
-
-
-if __name__ == "__main__":
-    write_all()

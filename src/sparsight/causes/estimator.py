@@ -28,7 +28,7 @@ from sparsight.checkpoint import Checkpoint
 from sparsight.model_file import SavedModel, check_array, require
 from sparsight.progress import task
 from sparsight.rows import RowSource
-from sparsight.runner import Runner
+from sparsight.runner import Runner, runner_for
 from sparsight.safe_write import PathLike
 
 MAX_CANDIDATES = 16
@@ -61,6 +61,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
     n_init : How many starts to try on a sample. The best is trained on all rows.
     checkpoint : A file from which a fit that was killed resumes.
     random_state, n_jobs : The seed, and the number of threads (None: all cores), which never changes a result.
+    client : A Dask client or a scheduler's address, to work on a cluster. It never changes a result either.
 
     Attributes
     ----------
@@ -106,6 +107,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         checkpoint: PathLike | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
+        client: Any = None,
     ) -> None:
         self.n_components = n_components
         self.n_candidates = n_candidates
@@ -121,16 +123,17 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         self.checkpoint = checkpoint
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.client = client
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn the causes. A row of weight 2 counts as two copies of it."""
-        with self._runner() as runner:
+        with self._runner(X) as runner:
             return self._fit(runner, self._training_rows(runner, X, sample_weight, reset=True))
 
     def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from one pass over more rows. The first call also finds the start, so give it a thousand or more."""
         is_new = not hasattr(self, "components_")
-        with self._runner() as runner:
+        with self._runner(X) as runner:
             rows = self._training_rows(runner, X, sample_weight, reset=is_new)
             if is_new:
                 state, n_seen, n_iter = self._start(runner, rows), 0.0, 0
@@ -227,9 +230,9 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _runner(self) -> Runner:
+    def _runner(self, X: Any) -> Runner:
         self._validate_params()
-        return Runner(self.n_jobs)
+        return runner_for(X, self.n_jobs, self.client)
 
     def _method(self, n_causes: int) -> Method:
         require(
@@ -287,7 +290,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         parameters = self._parameters()
         source: RowSource = check_rows(self, X, reset=False)
         blocks = []
-        with self._runner() as runner, task("Inferring causes", source.shape[0]) as advance:
+        with self._runner(X) as runner, task("Inferring causes", source.shape[0]) as advance:
             method = self._method(len(self.priors_))
             block_rows = method.block_rows(*self.components_.shape)
             for block in runner.each(work, source, block_rows, Describer.of(parameters, method), *args):

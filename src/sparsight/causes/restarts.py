@@ -40,7 +40,7 @@ def run_jobs(runner: Runner, job: Callable[[Runner, Any], Result], items: Sequen
     inner, results = _JobRunner(), []
     try:
         with task(label, len(items)) as advance:
-            for result in runner.map(partial(job, inner), items):
+            for result in runner.spread(partial(job, inner), items):
                 results.append(result)
                 advance(1)
     finally:

@@ -69,10 +69,10 @@ def select_causes(
     if not listed or not all(isinstance(count, Integral) and count >= 1 for count in listed):
         raise ValueError("The numbers of causes to try must be one or more whole numbers, each at least 1.")
     rng = check_random_state(model.random_state)
-    with model._runner() as runner:
+    with model._runner(X) as runner:
         training, held_out = _split(runner, model, X, validation, rng)
         check_size(listed[-1], training.n_columns)
-        template = clone(model).set_params(checkpoint=None)
+        template = clone(model).set_params(checkpoint=None, client=None)
         job = partial(_fit_and_score, template, TrainingRows.of(runner, training, None, Packer()), held_out)
         trials = _Trials(runner, job, rng.randint(2**31 - 1, size=n_restarts).tolist())
         if counts is None:

@@ -9,7 +9,7 @@ from cyclopts import App, Group, Parameter
 
 import sparsight
 from sparsight.cli import causes_output
-from sparsight.cli.flags import PLAIN, Jobs, Json, Output, Reading, Seed
+from sparsight.cli.flags import PLAIN, Jobs, Json, Output, Reading, Scheduler, Seed
 from sparsight.cli.inputs import load_model, read_for_fit, read_for_model, remember
 from sparsight.cli.outputs import check_output, say
 from sparsight.cli.results import write_results
@@ -68,6 +68,7 @@ def fit(
     settings: Learning = _DEFAULTS,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     reading: Reading = PLAIN,
 ) -> None:
     """Learn the causes of a table. If it is interrupted, the same command resumes.
@@ -81,7 +82,7 @@ def fit(
     check_output(output, table)
     rows = read_for_fit(table, reading)
     model = settings.make_model(
-        random_state=seed, n_jobs=jobs, checkpoint=output.with_name(output.name + ".checkpoint")
+        random_state=seed, n_jobs=jobs, client=scheduler, checkpoint=output.with_name(output.name + ".checkpoint")
     )
     if causes is None:
         selection = sparsight.causes.select_causes(rows.values, model)
@@ -106,6 +107,7 @@ def select(
     settings: Learning = _DEFAULTS,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     reading: Reading = PLAIN,
 ) -> None:
     """Compare numbers of causes on held-out rows, and choose the fewest that are as good as any.
@@ -127,7 +129,7 @@ def select(
     if save is not None and output is not None and save.resolve() == output.resolve():
         raise ValueError(f"--save and --output both name {save}. Give each a file of its own.")
     rows = read_for_fit(table, reading)
-    template = settings.make_model(random_state=seed, n_jobs=jobs)
+    template = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler)
     selection = sparsight.causes.select_causes(
         rows.values, template, counts=causes, max_components=most, n_restarts=restarts
     )

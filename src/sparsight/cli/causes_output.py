@@ -1,6 +1,5 @@
 """What the `causes` commands say, print and draw."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard
 
@@ -69,9 +68,9 @@ def is_picture(output: Path | None) -> TypeGuard[Path]:
 
 def check_drawable(model: "BinaryMaximalCauses", n_pictures: int) -> list[int]:
     """The shape of the model's images. Raises a ValueError if it has none, or they would not fit in one picture."""
-    shape: Any = getattr(model, "preprocessing_", {}).get("image_shape")
-    is_shape = isinstance(shape, list) and len(shape) >= 2 and all(type(side) is int and side > 0 for side in shape)
-    if not is_shape or shape[2:] not in ([], [3]) or math.prod(shape) != model.n_features_in_:
+    from sparsight.report.causes import image_shape
+
+    if (shape := image_shape(model)) is None:
         raise ValueError("This model was not fitted to images, so there is nothing to draw. Write a .csv or a .json.")
     if n_pictures > _MAX_PICTURES:
         raise ValueError(f"One picture holds at most {_MAX_PICTURES:,} images. Ask for fewer, or write a .csv.")

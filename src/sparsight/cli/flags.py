@@ -1,9 +1,4 @@
-"""Flags that several commands share.
-
-@app.command
-def transform(model: Path, table: Path, /, *, output: Output = None, json: Pictures = Annotated[Path, Parameter(name=["--output", "-o"], help="The image to write, or a folder for several.")]
-Json = False, reading: Reading = PLAIN):
-"""
+"""Flags that several commands share."""
 
 from pathlib import Path
 from typing import Annotated

@@ -75,5 +75,10 @@ def known_signs(measures: np.ndarray, areas: np.ndarray, agreements: np.ndarray,
     pixels = np.maximum(measures[:, FREE], 0.45 * areas)
     share = pixels / areas
     densities = np.log(measures[:, [BLOCK_SUPPORT, SUPPORT, SHOWN]].T / pixels + 0.02)
-    rest = [np.log(agreements / share + 0.01), np.log(areas / 2000), np.log(np.maximum(drives, 0.5) / np.sqrt(share) / 4), np.ones(len(areas))]
+    rest = [
+        np.log(agreements / share + 0.01),
+        np.log(areas / 2000),
+        np.log(np.maximum(drives, 0.5) / np.sqrt(share) / 4),
+        np.ones(len(areas)),
+    ]
     return np.vstack([densities, rest]).T
