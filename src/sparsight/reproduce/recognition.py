@@ -87,16 +87,22 @@ def _distributions(out: Path, study: Study) -> Rows:
         (axes[2], "C: errors in layer 1, trained", errors),
     ):
         _, bins, _ = ax.hist(values, 30, density=True)
-        ax.plot(bins, stats.norm.pdf(bins, values.mean(), values.std()))
+        ax.plot(bins, stats.norm.pdf(bins, values.mean(), max(values.std(), 1e-6)))
         ax.set_title(title)
     save_figure(figure, out / "figure-08.png")
     return [
-        (f"{name}: skew / excess kurtosis", claim, f"{stats.skew(values):.2f} / {stats.kurtosis(values):.2f}")
+        (f"{name}: skew / excess kurtosis", claim, _shape(values))
         for name, claim, values in (
             ("Untrained drive", "Gaussian", unit),
             ("Errors in layer 1", "nearly Gaussian, heavier on the left", errors),
         )
     ]
+
+
+def _shape(values: np.ndarray) -> str:
+    if np.ptp(values) == 0:  # a network that has hardly trained may be silent
+        return f"all {values[0]:.2f}"
+    return f"{stats.skew(values):.2f} / {stats.kurtosis(values):.2f}"
 
 
 def overcompleteness(out: Path, study: Study) -> Rows:
