@@ -85,7 +85,8 @@ def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarr
         return np.array([_lay(frame, pose, level.shape, level.shape) for frame, pose in pairs])
 
     images, shares = laid(searcher.views.pixels[units[good]]), laid(searcher.views.masks[units[good]])
-    images, evidence = (gain * images + offset).clip(0, 1), laid(evidence[good].clip(-2, 2))
+    images, evidence = gain * images + offset, laid(evidence[good].clip(-2, 2))
+    covered = laid(np.ones((len(good), FRAME, FRAME), np.float32))
     trusted = _agreeing(evidence[:2].max(axis=0), least=0.5) & (shares[0] > 0.5)
     greys = np.array([pictures.with_channels(image, False)[trusted] for image in images])
     # Least squares with weights that are not negative, add up to 1, and lean a little towards being equal.
@@ -95,7 +96,11 @@ def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarr
     root = np.linalg.cholesky(products / products.max()).T
     weights = optimize.nnls(np.vstack([root, np.ones(len(good))]), np.append(np.zeros(len(good)), 1))[0]
     weights = (weights / weights.sum()).astype(np.float32)
-    return np.tensordot(weights, images, 1), np.tensordot(weights, shares, 1), np.tensordot(weights, evidence, 1)
+    # Near the frame's border only some of the views reach, and the others must not darken the mix.
+    mix = weights[:, None, None] * covered
+    mix /= np.maximum(mix.sum(axis=0), 1e-6)
+    image = np.einsum("vyx,vyx...->yx...", mix, images).clip(0, 1)
+    return image, np.tensordot(weights, shares, 1), np.tensordot(weights, evidence, 1)
 
 
 def _showing(evidence: np.ndarray, share: np.ndarray, misses: np.ndarray, noise: float) -> np.ndarray:
