@@ -259,7 +259,9 @@ class ObjectModel(ClassifierMixin, SavedModel):
 
         results: list[Result] = []
         with Runner(self.n_jobs) as runner, progress.task("Looking", len(images)) as advance:
-            size = min(16, -(-len(images) // runner.n_workers)) if isinstance(images, np.ndarray | list) else 2
+            size = 1  # judging by the first image, a chunk is short enough for Ctrl-C, and the cores get equal shares
+            if len(images) > 2 * runner.n_workers:
+                size = max(1, min(4 * _CHUNK_PIXELS // (np.size(images[0]) + 1), 16, len(images) // runner.n_workers))
             for some in runner.map(chunk, range(0, len(images), size)):
                 results += some
                 advance(len(some))
