@@ -29,5 +29,5 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Leaving out its Python wrapper shortens the first compilation."""
-    options = _OPTIONS | {"no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
