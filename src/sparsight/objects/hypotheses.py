@@ -67,17 +67,20 @@ def class_cues(
     return np.array([verdict, log_areas, np.log(np.maximum(drives, 0.5)), votes]).T
 
 
-def known_signs(measures: np.ndarray, areas: np.ndarray, agreements: np.ndarray, drives: np.ndarray) -> np.ndarray:
+def known_signs(
+    measures: np.ndarray, areas: np.ndarray, agreements: np.ndarray, drives: np.ndarray, is_shared: bool
+) -> np.ndarray:
     """Evidence for each pixel that could show the view, by block and by pixel; the share shown; the edge points'
     agreement; the size; the unit's drive; and a constant.
     """
     # What lies behind another known object or beyond the picture is not held against a view, up to a point.
     pixels = np.maximum(measures[:, FREE], 0.45 * areas)
-    share = pixels / areas
+    # Only in a scene shared with known objects, or a stranger that sticks out of the picture would gain by it.
+    share = pixels / areas if is_shared else 1
     densities = np.log(measures[:, [BLOCK_SUPPORT, SUPPORT, SHOWN]].T / pixels + 0.02)
     rest = [
         np.log(agreements / share + 0.01),
-        np.log(areas / 2000),
+        np.log(pixels / share / 2000),
         np.log(np.maximum(drives, 0.5) / np.sqrt(share) / 4),
         np.ones(len(areas)),
     ]

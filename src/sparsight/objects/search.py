@@ -170,7 +170,7 @@ class Searcher:
             poses,
             measures,
             class_cues(measures, poses, areas, ranks[units], votes[classes[units]]),
-            known_signs(measures, areas, agreements, ranks[units]),
+            known_signs(measures, areas, agreements, ranks[units], is_shared=not one.level.seen.free.all()),
             self._placement(one, poses),
             np.zeros(len(units)),
         )
