@@ -9,6 +9,8 @@ from sparsight.io import write_image
 from sparsight.report import server
 from tests.report.conftest import MARKUP
 
+expect.set_options(timeout=30_000)  # these tests do not judge speed
+
 
 def drag(page, *shares):
     """From one point of the input to the next, given as shares of its width and height."""
@@ -58,7 +60,12 @@ def test_a_drawn_bar_lights_its_cause_and_a_hidden_cell_is_filled_in(page, serve
     drag(page, (0.9, 0.1))
     cause = bars.components_[:, :5].sum(axis=1).argmax()
     expect(page.locator("#causes canvas").nth(cause)).to_have_css("outline-style", "solid")
-    assert page.evaluate("document.getElementById('filled').getContext('2d').getImageData(4, 0, 1, 1).data[0]") > 240
+    for _ in range(200):  # the answer to the last stroke may still be on its way
+        corner = page.evaluate("document.getElementById('filled').getContext('2d').getImageData(4, 0, 1, 1).data[0]")
+        if corner:
+            break
+        page.wait_for_timeout(50)
+    assert corner > 240
 
 
 def status(port, body=b'{"on": []}', path="/answer", **headers):
