@@ -9,9 +9,9 @@ from cyclopts import App, Group, Parameter
 
 import sparsight
 from sparsight.cli import causes_output
-from sparsight.cli.flags import PLAIN, Jobs, Json, Output, Reading, Scheduler, Seed
+from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Reading, Scheduler, Seed
 from sparsight.cli.inputs import load_model, read_for_fit, read_for_model, remember
-from sparsight.cli.outputs import check_output, say
+from sparsight.cli.outputs import check_output, checkpoint_for, say
 from sparsight.cli.results import write_results
 from sparsight.io.wording import count
 
@@ -63,7 +63,7 @@ def fit(
     table: Rows,
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"], help="The model file to write.")],
+    output: NewModel,
     causes: Annotated[int | None, Parameter(name=["--causes", "-k"])] = None,
     settings: Learning = _DEFAULTS,
     seed: Seed = 0,
@@ -81,9 +81,7 @@ def fit(
     _require_at_least("--causes", causes, 1)
     check_output(output, table)
     rows = read_for_fit(table, reading)
-    model = settings.make_model(
-        random_state=seed, n_jobs=jobs, client=scheduler, checkpoint=output.with_name(output.name + ".checkpoint")
-    )
+    model = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler, checkpoint=checkpoint_for(output))
     if causes is None:
         selection = sparsight.causes.select_causes(rows.values, model)
         causes_output.announce_choice(selection)

@@ -9,9 +9,9 @@ from cyclopts import App, Group, Parameter
 
 import sparsight
 from sparsight import io
-from sparsight.cli.flags import PLAIN, Jobs, Json, Output, Pictures, Reading, Scheduler, Seed
+from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Pictures, Reading, Scheduler, Seed
 from sparsight.cli.inputs import load_model, read_pictures, read_signal_rows, remember
-from sparsight.cli.outputs import check_output, picture_targets, say
+from sparsight.cli.outputs import check_output, checkpoint_for, picture_targets, say
 from sparsight.cli.results import write_results
 from sparsight.io.wording import count
 from sparsight.safe_write import replacing
@@ -109,7 +109,7 @@ def learn(
     inputs: list[Path],
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"], help="The model file to write.")],
+    output: NewModel,
     patch: str = "8",
     settings: Learning = _DEFAULTS,
     marks: Marks = _UNMARKED,
@@ -127,7 +127,7 @@ def learn(
     patch
         The side of an image patch, or WIDTHxHEIGHT.
     """
-    checkpoint = output.with_name(output.name + ".checkpoint")
+    checkpoint = checkpoint_for(output)
     check_output(output, *inputs, *filter(None, [marks.mask]))
     parameters = {
         **asdict(settings),

@@ -8,9 +8,16 @@ from cyclopts import App, Parameter
 
 import sparsight
 from sparsight import io
-from sparsight.cli.flags import Jobs, Json, Output, Pictures, Seed
+from sparsight.cli.flags import Jobs, Json, NewModel, Output, Pictures, Seed
 from sparsight.cli.inputs import load_model, read_pictures
-from sparsight.cli.outputs import check_not_inputs, check_output, make_output_folder, picture_targets, say
+from sparsight.cli.outputs import (
+    check_not_inputs,
+    check_output,
+    checkpoint_for,
+    make_output_folder,
+    picture_targets,
+    say,
+)
 from sparsight.cli.results import write_results
 from sparsight.io.wording import count, made_unique, some_of
 from sparsight.progress import task
@@ -32,7 +39,7 @@ def train(
     inputs: list[Path],
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"], help="The model file to write.")],
+    output: NewModel,
     add_to: Path | None = None,
     show_masks: Path | None = None,
     units: int | None = None,
@@ -64,7 +71,7 @@ def train(
     images = read_pictures(inputs, labelled=True, max_side=_SEARCHED_SIDE)
     check_not_inputs(filter(None, [output, show_masks]), images.paths)
     model = sparsight.ObjectModel(method=method) if add_to is None else _load(add_to, jobs)
-    checkpoint = output.with_name(output.name + ".checkpoint")
+    checkpoint = checkpoint_for(output)
     model.set_params(n_units=units or model.n_units, random_state=seed, n_jobs=jobs, checkpoint=checkpoint)
     labels = images.labels if add_to is None else _as_known(model, images.labels, strict=False)
     model.partial_fit(images, labels, images.masks).save(output)

@@ -38,6 +38,11 @@ def check_output(output: Path | None, *inputs: Path) -> None:
     _try_writing_in(folder, output)
 
 
+def checkpoint_for(model: Path) -> Path:
+    """Where the fit that will write `model` keeps its state."""
+    return model.with_name(model.name + ".checkpoint")
+
+
 def make_output_folder(folder: Path) -> None:
     """Create a folder for results, if need be, and refuse one that cannot be written in."""
     if folder.exists() and not folder.is_dir():

@@ -49,6 +49,10 @@ def _answer(searcher: Searcher, found: Hypotheses, wide: bool) -> Answer:
     return Answer(found.take(order), prominence[order], float(searcher.calibration.known(found)[order[0]]))
 
 
+def _search_everywhere(searcher: Searcher, sight: Sight) -> Answer:
+    return _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)
+
+
 def _accounts_for(searcher: Searcher, sight: Sight, rival: Hypotheses, other: Hypotheses) -> bool:
     """Whether the rival agrees with most of the pixels that the other one agrees with."""
     shape = sight.level(int(other.levels[0])).shape
@@ -64,7 +68,7 @@ def main_objects(searcher: Searcher, sights: Sequence[Sight], usual_shape: np.nd
         near = answers[index]
         if near.known >= (_LIKELY_THERE if is_usual else _SURELY_THERE):
             continue
-        wide = _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)
+        wide = _search_everywhere(searcher, sight)
         if near.known < (_NOTHING_THERE if is_usual else 0):
             if wide.known > max(near.known + 2, 0 if is_usual else -np.inf):
                 answers[index] = wide
@@ -107,8 +111,8 @@ def all_objects(searcher: Searcher, sight: Sight, first: Answer) -> list[Answer]
     objects: list[Answer] = []
     answer = first
     if answer.known <= 0:
-        answer = _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)
-    numbers = range(max(pictures.deepest_level(sight.shape), *searcher.usual_levels) + 1)
+        answer = _search_everywhere(searcher, sight)
+    numbers = searcher.all_levels(sight)
     for _ in range(MAX_OBJECTS):
         if answer.known <= 0:
             break
@@ -124,5 +128,5 @@ def all_objects(searcher: Searcher, sight: Sight, first: Answer) -> list[Answer]
             level.give_up(ndimage.binary_dilation(pictures.resize(taken, level.shape) > 0.3))
         if (finest.edges[2] > 2 * finest.seen.faint).sum() < 100:  # too few edges are left for another object
             break
-        answer = _answer(searcher, searcher.search([Query(sight, wide=True)])[0], True)
+        answer = _search_everywhere(searcher, sight)
     return objects

@@ -86,6 +86,10 @@ class Searcher:
         """How far from the centre the training pictures had their objects."""
         return float(np.quantile(np.hypot(*self.views.homes[:, 1:].T), 0.95))
 
+    def all_levels(self, sight: Sight) -> list[int]:
+        """The zoom levels that a wide search tries."""
+        return [*range(max(pictures.deepest_level(sight.shape), *self.usual_levels) + 1)]
+
     def look(self, image: Any) -> Sight:
         return Sight(image, use_colour=len(self.templates.hues) > 0)
 
@@ -106,7 +110,7 @@ class Searcher:
     def _passes(self, query: Query) -> list[_Pass]:
         numbers, reach = self.usual_levels, NEAR_SHIFT + self.wander
         if query.wide:
-            numbers, reach = [*range(max(pictures.deepest_level(query.sight.shape), *numbers) + 1)], math.inf
+            numbers, reach = self.all_levels(query.sight), math.inf
         levels = {number: query.sight.level(number) for number in numbers}
         return [
             _Pass(query, number, level, *_shifts(level.shape, level.descriptors.shape[:2], reach))

@@ -1,4 +1,4 @@
-"""A picture made ready for the search: its edges and codes at each zoom level."""
+"""A picture made ready for the search: its edges and descriptors at each zoom level."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,11 +25,7 @@ class Level:
         noise, faint = measure(grey, self.edges, surprise)
         hue = _hue_and_surprise(pixels) if use_colour and pixels.ndim == 3 else _NO_HUE
         self.seen = Seen(grey, np.ones(self.shape, np.float32), surprise, hue, noise, faint)
-        self._read_edges()
-
-    def _read_edges(self) -> None:
         self.descriptors = describe(self.edges)
-        self.codes: Any = None
 
     def field(self) -> np.ndarray:
         field = np.zeros((2 * self.shape[0] - 1, 2 * self.shape[1] - 1, 2), np.float32)
@@ -40,7 +36,7 @@ class Level:
         """Leave pixels that an object explains out of later searches."""
         self.seen.free[taken] = 0
         self.edges[:, taken] = 0
-        self._read_edges()
+        self.descriptors = describe(self.edges)
 
 
 def _hue_and_surprise(pixels: np.ndarray) -> np.ndarray:

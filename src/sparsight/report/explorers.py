@@ -9,6 +9,7 @@ from PIL import Image
 from scipy.special import expit
 
 from sparsight.model_file import require
+from sparsight.objects.pictures import as_bytes
 from sparsight.report.causes import image_shape
 
 MAX_SIDE = 512
@@ -21,15 +22,11 @@ def _data_url(pixels: np.ndarray) -> str:
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _bytes(values: np.ndarray) -> np.ndarray:
-    return np.rint(255 * values).astype(np.uint8)
-
-
 def _grid(values: np.ndarray) -> dict[str, Any]:
     return {
         "height": values.shape[0],
         "width": values.shape[1],
-        "values": base64.b64encode(_bytes(values).tobytes()).decode(),
+        "values": base64.b64encode(as_bytes(values).tobytes()).decode(),
     }
 
 
@@ -45,7 +42,7 @@ class ObjectsExplorer:
             units = np.flatnonzero(model.view_labels_ == label)
             for unit in np.array_split(units, min(len(units), max(18 // len(self.labels), 1))):
                 view = np.broadcast_to(np.atleast_3d(model.views_[unit[len(unit) // 8]]), (64, 64, 3))
-                pixels = np.dstack([view, _bytes(model.masks_[unit[len(unit) // 8]])])
+                pixels = np.dstack([view, as_bytes(model.masks_[unit[len(unit) // 8]])])
                 examples.append({"label": str(label), "picture": _data_url(pixels)})
         return {"classes": self.labels, "examples": examples}
 
@@ -69,8 +66,8 @@ class ObjectsExplorer:
         return {
             "name": name,
             "bars": [(label, round(float(share), 4)) for label, share in bars],
-            "mask": _data_url(_bytes(mask)),
-            "completion": _data_url(_bytes(drawn.image)),
+            "mask": _data_url(as_bytes(mask)),
+            "completion": _data_url(as_bytes(drawn.image)),
             "edges": [_grid(step) for step in trace.edges[0]],
             "layers": [_grid(_narrowed(np.sqrt(states[0]))) for states in trace.states[1:]],
         }
