@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from sparsight.progress import task
-from sparsight.rows import Batch, RowSource, is_dask, is_streamed
+from sparsight.rows import Batch, RowSource, is_dask, is_on_disk, is_streamed
 from sparsight.runner import Result, Runner, Sums, add_up, serial_blas, sum_stripe
 
 try:
@@ -53,11 +53,6 @@ def _blocks_task(source: RowSource, starts: range, job: tuple[Any, ...]) -> list
 def _job_task(item: Any, work: Callable[[Any], Result]) -> Result:
     with serial_blas:
         return work(item)
-
-
-def _is_on_disk(source: RowSource) -> bool:
-    """Whether the source is only a list of files, which workers open for themselves."""
-    return getattr(source, "streamed", False) is True
 
 
 class ClusterRunner(Runner):
@@ -107,7 +102,7 @@ class ClusterRunner(Runner):
         """For each stripe, the rows on a worker that hold it, and its first row there."""
         if self._placed is None or self._placed[0] is not source or self._placed[1] != batch.n_stripes:
             bounds = [batch.bounds(stripe) for stripe in range(batch.n_stripes)]
-            if _is_on_disk(source):
+            if is_on_disk(source):
                 files = self._send(source)
                 stripes = [(files, start) for start, _ in bounds]
             elif is_dask(source):
@@ -131,7 +126,7 @@ class ClusterRunner(Runner):
         raise ConnectionError("The cluster keeps losing its workers. Check their logs and memory limits.")
 
     def each(self, work: Callable[..., Result], source: RowSource, chunk_rows: int, *args: Any) -> Iterator[Result]:
-        if not (is_dask(source) or _is_on_disk(source)):  # rows that are here cost more to send than to work on
+        if not (is_dask(source) or is_on_disk(source)):  # rows that are here cost more to send than to work on
             yield from super().each(work, source, chunk_rows, *args)
             return
         n_rows, job = source.shape[0], self._send((work, args))

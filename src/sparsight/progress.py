@@ -1,13 +1,14 @@
 """Progress bars on standard error, shown only inside `show_progress()`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+Result = TypeVar("Result")
 _bars: ContextVar["Progress | None"] = ContextVar("bars", default=None)
 
 
@@ -41,3 +42,13 @@ def task(description: str, total: float | None = None) -> Iterator[Callable[[flo
         bars.remove_task(job)
         if not bars.tasks:  # leave the terminal free for the command's results
             bars.stop()
+
+
+def collect(description: str, results: Iterable[Result], total: float) -> list[Result]:
+    """About `total` results as a list, gathered under a bar."""
+    collected = []
+    with task(description, total) as advance:
+        for result in results:
+            collected.append(result)
+            advance(1)
+    return collected

@@ -25,9 +25,14 @@ def is_dask(data: object) -> bool:
     return hasattr(data, "__dask_graph__")
 
 
+def is_on_disk(data: object) -> bool:
+    """Whether `data` is only a list of files, such as shards, which a worker can open for itself."""
+    return getattr(data, "streamed", False) is True
+
+
 def is_streamed(data: object) -> bool:
     """Whether `data` may not fit in memory, so that it must be validated and converted chunk by chunk."""
-    return isinstance(data, np.memmap) or is_dask(data) or getattr(data, "streamed", False) is True
+    return isinstance(data, np.memmap) or is_dask(data) or is_on_disk(data)
 
 
 @dataclass(frozen=True)

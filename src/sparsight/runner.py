@@ -9,14 +9,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from importlib import import_module
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-from sparsight.rows import Batch, RowSource, is_dask
+from sparsight.rows import Batch, RowSource
 
 Result = TypeVar("Result")
 Sums = tuple[Any, ...]
@@ -136,10 +135,3 @@ class Runner:
     def take(self, source: RowSource, rows: np.ndarray) -> Any:
         """A few rows in this process's memory, such as a sample to start from."""
         return source[rows]
-
-
-def runner_for(data: object, n_jobs: int | None, client: Any = None) -> Runner:
-    """A runner on a cluster if there is a client or `data` is a Dask array, and otherwise on this machine's cores."""
-    if client is None and not is_dask(data):
-        return Runner(n_jobs)
-    return import_module("sparsight.cluster").dask_runner(data, n_jobs, client)

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from sparsight import load
 from sparsight.archive import read_archive, write_archive
-from tests.backbone.tiny_models import FOLDER, PICTURE_LABELS, PICTURES, ROW_LABELS, ROWS
 from tests.io.test_properties import damage, damaged
+from tests.saved_models import VERSION_1
 
-KINDS = ["BinaryMaximalCauses", "SparseDictionary", "DynamicNetwork", "ObjectModel"]
-SMALLEST = FOLDER / "SparseDictionary.npz"
+KINDS = list(VERSION_1)
+SMALLEST = VERSION_1["dictionary"]
 STRANGE_VALUES = [None, -1, 0, 10**9, 0.5, float("nan"), "text", True, [], {}, [[1]], np.zeros(2)]
 ARRAY_FAULTS = [
     lambda array: array[:-1],
@@ -36,7 +36,7 @@ class RunsCode:
 
 @cache
 def content_of(kind):
-    return read_archive(FOLDER / f"{kind}.npz")
+    return read_archive(VERSION_1[kind])
 
 
 def places_in(content, path=()):
@@ -47,20 +47,15 @@ def places_in(content, path=()):
 
 
 def use(model):
-    inputs = PICTURES if type(model).__name__ == "ObjectModel" else ROWS
+    inputs = model.views_[:2] if hasattr(model, "views_") else np.eye(2, model.n_features_in_)
     return model.predict(inputs) if hasattr(model, "predict") else model.inverse_transform(model.transform(inputs))
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_file_written_earlier_still_works_and_can_be_saved_again(tmp_path, kind):
-    model = load(FOLDER / f"{kind}.npz")
-    assert type(model).__name__ == kind
-    if hasattr(model, "predict"):
-        assert use(model).tolist() == (PICTURE_LABELS if kind == "ObjectModel" else ROW_LABELS)
-    else:
-        np.testing.assert_array_equal(np.round(use(model)), ROWS)
-    model.save(tmp_path / "again")
-    np.testing.assert_equal(read_archive(tmp_path / "again")["fitted"], content_of(kind)["fitted"])
+def test_a_file_written_earlier_is_saved_again_whole(tmp_path, kind):
+    """Each model's own tests hold these files to the results that they gave."""
+    load(VERSION_1[kind]).save(tmp_path / "again")
+    np.testing.assert_equal(read_archive(tmp_path / "again"), content_of(kind))
 
 
 def test_loading_runs_no_code(tmp_path):
@@ -82,7 +77,7 @@ def test_loading_runs_no_code(tmp_path):
         (lambda path: path.write_bytes(b""), "cut short"),
         (lambda path: path.write_bytes(SMALLEST.read_bytes()[:-30]), "cut short"),
         (lambda path: path.write_text("a,b\n1,0\n"), "another format"),
-        (lambda path: np.savez(path, rows=ROWS), "other data"),
+        (lambda path: np.savez(path, rows=np.eye(2)), "other data"),
         (lambda path: np.savez(path, header=np.frombuffer(b"[" * 100_000, np.uint8)), "damaged"),
         (lambda path: write_archive(path, {**content_of(KINDS[0]), "version": 2}), "upgrade sparsight"),
     ],
@@ -133,4 +128,4 @@ def test_an_inconsistent_model_is_refused_or_usable(tmp_path, kind, data):
     except ValueError as error:
         assert "Cannot load" in str(error)
     else:
-        assert len(use(model)) in (len(ROWS), len(PICTURES))
+        assert len(use(model)) == 2

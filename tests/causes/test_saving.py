@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sparsight import BinaryMaximalCauses, load
 from sparsight.archive import read_archive, write_archive
 from sparsight.datasets import make_bars
+from tests.saved_models import VERSION_1
 
 ROWS, BARS = make_bars(300, "noisy", 0)
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "causes-v1.npz"
+FIXTURE = VERSION_1["causes"]
 
 
 def test_a_reloaded_model_answers_and_learns_the_same(tmp_path):

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,8 +12,9 @@ from sparsight.coding.atoms import Atoms
 from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.residuals import code_and_sum
 from tests.coding import naive
+from tests.saved_models import VERSION_1
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "dictionary-v1.npz"
+FIXTURE = VERSION_1["dictionary"]
 TRUTH, SIGNALS = naive.planted(20, 30, 1500, (3, 3), seed=0)
 both_methods = pytest.mark.parametrize("method", ["greedy", "focuss"])
 

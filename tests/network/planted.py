@@ -1,12 +1,9 @@
-"""Small problems for the network. `python -m tests.network.planted` rewrites the fixture after a change of format."""
-
-from pathlib import Path
+"""Small problems for the network."""
 
 import numpy as np
 
 from sparsight import DynamicNetwork
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "network-v1.npz"
 NAMES = np.array(["ant", "bee", "cat"])
 PROTOTYPES = np.repeat(np.eye(3, dtype=np.float32), 12, axis=1)
 
@@ -21,7 +18,3 @@ def noisy_rows(count, seed):
 def small_network(hidden_sizes=(48, 32), **changes):
     settings = {"code_size": 24, "code_active": 4, "random_state": 0, "n_jobs": 1}
     return DynamicNetwork(hidden_sizes, **{**settings, **changes})
-
-
-if __name__ == "__main__":
-    small_network((24,)).fit(*noisy_rows(90, 0)).save(FIXTURE)

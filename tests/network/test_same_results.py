@@ -6,7 +6,8 @@ import pytest
 from sparsight import DynamicNetwork, load
 from sparsight.archive import read_archive, write_archive
 from sparsight.network import dynamics
-from tests.network.planted import FIXTURE, NAMES, PROTOTYPES, noisy_rows, small_network
+from tests.network.planted import NAMES, PROTOTYPES, noisy_rows, small_network
+from tests.saved_models import VERSION_1
 
 TRAIN, (ROWS, _) = noisy_rows(90, 0), noisy_rows(700, 1)
 RECIPES = {
@@ -57,7 +58,7 @@ def test_a_killed_fit_resumes_where_it_stopped(make, tmp_path, monkeypatch):
 
 
 def test_a_version_1_file_gives_the_results_that_it_gave():
-    network = load(FIXTURE)
+    network = load(VERSION_1["network"])
     assert network.predict(PROTOTYPES).tolist() == NAMES.tolist()
     evidence = [[3.67, -0.025, -0.071], [0.015, 3.66, 0.007], [0.202, 0.146, 3.724]]
     np.testing.assert_allclose(network.decision_function(PROTOTYPES), evidence, atol=2e-3)
@@ -82,7 +83,7 @@ def test_a_version_1_file_gives_the_results_that_it_gave():
     ],
 )
 def test_an_inconsistent_file_is_refused(tmp_path, part, name, spoil):
-    content = read_archive(FIXTURE)
+    content = read_archive(VERSION_1["network"])
     content[part][name] = spoil(content[part][name])
     write_archive(tmp_path / "network.npz", content)
     with pytest.raises(ValueError, match="Cannot load"):

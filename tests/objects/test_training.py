@@ -1,6 +1,5 @@
 import copy
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,8 +15,7 @@ from sparsight.network import dynamics
 from sparsight.objects import scenes
 from sparsight.objects.masks import off_plain_background
 from tests.objects.test_inference import overlap, scenes_of
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+from tests.saved_models import VERSION_1
 
 
 @pytest.fixture
@@ -150,14 +148,14 @@ def test_bad_training_input_is_refused(few):
 
 
 def test_a_version_1_file_gives_the_results_it_gave():
-    saved, images = sparsight.load(FIXTURES / "objects-v1.npz"), make_objects(n_views=4).images[:8]
-    expected = json.loads((FIXTURES / "objects-v1.json").read_text())
+    saved, images = sparsight.load(VERSION_1["objects"]), make_objects(n_views=4).images[:8]
+    expected = json.loads(VERSION_1["objects"].with_suffix(".json").read_text())
     assert saved.predict(images).tolist() == expected["labels"]
     np.testing.assert_allclose(saved.familiarity(images), expected["familiarity"], atol=0.3)
 
 
 def test_no_inconsistent_array_reaches_a_kernel(tmp_path):
-    content = read_archive(FIXTURES / "objects-v1.npz")
+    content = read_archive(VERSION_1["objects"])
     for group in content["fitted"]["_arrays"].values():
         for name, array in group.items():
             if isinstance(array, np.ndarray) and array.size:

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -9,8 +7,7 @@ from sparsight import SparseDictionary, report
 from sparsight.cli.main import main
 from sparsight.report.sheets import tile_sheet
 from tests.report.conftest import MARKUP
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+from tests.saved_models import VERSION_1
 
 
 @pytest.mark.parametrize(("kind", "pictures", "named"), [("objects", 8, True), ("table", 2, True), ("bars", 3, False)])
@@ -25,7 +22,7 @@ def test_a_report_shows_its_pictures_and_keeps_names_as_text(request, page, tmp_
 
 @pytest.mark.parametrize(("name", "heading"), [("dictionary", "atoms of"), ("network", "learning curve")])
 def test_other_kinds_of_model_have_reports(tmp_path, name, heading):
-    report.write_report(sparsight.load(FIXTURES / f"{name}-v1.npz"), tmp_path / "page.html")
+    report.write_report(sparsight.load(VERSION_1[name]), tmp_path / "page.html")
     assert heading in (tmp_path / "page.html").read_text()
 
 

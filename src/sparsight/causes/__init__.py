@@ -1,6 +1,5 @@
 """Binary Maximal Causes: overlapping causes in yes/no data."""
 
-from sparsight.causes.estimator import BinaryMaximalCauses
-from sparsight.causes.selection import Selection, select_causes
+import lazy_loader
 
-__all__ = ["BinaryMaximalCauses", "Selection", "select_causes"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

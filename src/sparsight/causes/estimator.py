@@ -3,33 +3,36 @@
 import os
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils import check_array as check_input
+from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
+from sparsight.base import SavedModel, draw_seed
 from sparsight.causes import answers
 from sparsight.causes.answers import RankedCells
 from sparsight.causes.cells import Cells, Packer
 from sparsight.causes.em import Statistics
 from sparsight.causes.inference import Describer, Method
-from sparsight.causes.inputs import TrainingRows, check_rows, check_size, check_weights
+from sparsight.causes.inputs import TrainingRows, check_rows, check_size, check_weights, is_data_frame
 from sparsight.causes.restarts import Starter
 from sparsight.causes.summary import find_redundant, summarise
 from sparsight.causes.tables import MAX_PROBABILITY, MIN_PROBABILITY, Parameters
 from sparsight.causes.training import Schedule, State, Trainer
 from sparsight.checkpoint import Checkpoint
-from sparsight.model_file import SavedModel, check_array, require
-from sparsight.progress import task
+from sparsight.checks import require, require_array
+from sparsight.placement import runner_for
+from sparsight.progress import collect
 from sparsight.rows import RowSource
-from sparsight.runner import Runner, runner_for
+from sparsight.runner import Runner
 from sparsight.safe_write import PathLike
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_CANDIDATES = 16
 MAX_RHO = 40  # the least weight to this power must not underflow
@@ -72,6 +75,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
     n_iter_ : The number of passes begun.
     """
 
+    _kind = "BinaryMaximalCauses"
     _saved = ("components_", "priors_", "background_", "history_", "n_iter_", "n_samples_seen_", "statistics_")
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_components": [Interval(Integral, 1, None, closed="left")],
@@ -170,8 +174,10 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
             filled = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
         else:
             filled = np.concatenate(blocks)
-        if isinstance(X, pd.DataFrame):
-            return pd.DataFrame(filled.toarray() if sparse.issparse(filled) else filled, X.index, X.columns)
+        if is_data_frame(X):
+            from pandas import DataFrame
+
+            return DataFrame(filled.toarray() if sparse.issparse(filled) else filled, X.index, X.columns)
         return sparse.csr_matrix(filled) if sparse.isspmatrix(X) else filled
 
     def predict_cells(self, X: Any) -> np.ndarray:
@@ -189,7 +195,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """P(cell = 1) for rows of causes that are on (1), off (0), or on independently with a probability."""
         parameters = self._parameters()
-        on = check_input(X, dtype=np.float64)
+        on = check_array(X, dtype=np.float64)
         require(on.shape[1] == len(self.priors_), f"Expected {len(self.priors_)} causes in a row, not {on.shape[1]}.")
         require(on.min() >= 0 and on.max() <= 1, "A cause's state must be from 0 to 1. Pass what transform returns.")
         chunks = self._chunks(len(on))
@@ -206,11 +212,13 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
             rows[chunk] = rng.random_sample(rows[chunk].shape) < answers.expected_cells(on, parameters)
         return rows
 
-    def summary(self, count: int = 8) -> pd.DataFrame:
+    def summary(self, count: int = 8) -> "DataFrame":
         """Each cause's `prevalence` and up to `count` of its features, with P(feature | cause is on) and its lift."""
+        from pandas import DataFrame
+
         parameters = self._parameters()
         check_scalar(count, "count", Integral, min_val=1)
-        return summarise(parameters, _check_feature_names_in(self), count)
+        return DataFrame(summarise(parameters, _check_feature_names_in(self), count))
 
     def redundant_causes(self) -> dict[int, str]:
         """The causes that are dead or repeat another, with the reason. Any at all suggest fewer `n_components`."""
@@ -260,7 +268,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         return Trainer(runner, rows.source, rows.weight, method, schedule)
 
     def _start(self, runner: Runner, rows: TrainingRows) -> State:
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = draw_seed(self.random_state)
         starter = Starter(
             rows.sample, rows.weight, self._method(self.n_components), self.n_components, self.init, self.repair
         )
@@ -289,14 +297,11 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         """`work` for each block of rows."""
         parameters = self._parameters()
         source: RowSource = check_rows(self, X, reset=False)
-        blocks = []
-        with self._runner(X) as runner, task("Inferring causes", source.shape[0]) as advance:
+        with self._runner(X) as runner:
             method = self._method(len(self.priors_))
             block_rows = method.block_rows(*self.components_.shape)
-            for block in runner.each(work, source, block_rows, Describer.of(parameters, method), *args):
-                blocks.append(block)
-                advance(block_rows)
-        return blocks
+            blocks = runner.each(work, source, block_rows, Describer.of(parameters, method), *args)
+            return collect("Inferring causes", blocks, source.shape[0] / block_rows)
 
     def _rank(self, work: Callable[..., RankedCells], X: Any, count: int) -> RankedCells:
         check_scalar(count, "count", Integral, min_val=1)
@@ -308,9 +313,9 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     def _check_parameters(self) -> None:
         bounds = MIN_PROBABILITY, MAX_PROBABILITY
-        check_array(self.priors_, "priors_", (None,), np.float64, *bounds)
-        check_array(self.background_, "background_", (self.n_features_in_,), np.float64, *bounds)
-        check_array(
+        require_array(self.priors_, "priors_", (None,), np.float64, *bounds)
+        require_array(self.background_, "background_", (self.n_features_in_,), np.float64, *bounds)
+        require_array(
             self.components_, "components_", (len(self.priors_), len(self.background_)), np.float64, 0, bounds[1]
         )
         require(self.components_.size > 0, "components_ is empty")
@@ -323,13 +328,13 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         require(n_causes == self.n_components, "components_ disagrees with n_components")
         self._method(n_causes)
         _rho_range(self.rho)
-        check_array(self.history_, "history_", (None,), np.float64)
+        require_array(self.history_, "history_", (None,), np.float64)
         require(type(self.n_iter_) is int and self.n_iter_ >= 0, "n_iter_ is not a count")
         weight, activity, hits, trials = Statistics(**self.statistics_)
-        check_array(np.array([weight, self.n_samples_seen_]), "n_samples_seen_", (2,), np.float64, 0)
-        check_array(activity, "statistics_", (n_causes,), np.float64, 0)
+        require_array(np.array([weight, self.n_samples_seen_]), "n_samples_seen_", (2,), np.float64, 0)
+        require_array(activity, "statistics_", (n_causes,), np.float64, 0)
         for counts in (hits, trials):
-            check_array(counts, "statistics_", (n_causes + 1, n_columns), np.float32, 0)
+            require_array(counts, "statistics_", (n_causes + 1, n_columns), np.float32, 0)
 
 
 def _rho_range(rho: Any) -> tuple[float, float]:

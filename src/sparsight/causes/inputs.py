@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from sparsight.causes.cells import Cells, Packer, Weighted
 from sparsight.causes.inference import Method
-from sparsight.model_file import require
+from sparsight.checks import require
 from sparsight.rows import RowSource, is_streamed, spread_rows
 from sparsight.runner import Runner
 
@@ -21,13 +20,20 @@ _SAMPLE_ROWS = 2048
 _CELLS_PER_TAKE = 1 << 25
 
 
+def is_data_frame(X: Any) -> bool:
+    """Whether X is pandas' table. This package imports pandas only where it must, which commands seldom do."""
+    return hasattr(X, "iloc") and hasattr(X, "columns")
+
+
 def check_rows(estimator: BaseEstimator, X: Any, reset: bool) -> RowSource:
     """Check the shape and the column names. The values are checked when they are packed."""
     if is_streamed(X):
         if len(X.shape) != 2 or not all(length >= 1 for length in X.shape):
             raise ValueError(f"Expected a table of at least one row and one column, but its shape is {X.shape}.")
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    if isinstance(X, pd.DataFrame):
+    if is_data_frame(X):
+        import pandas as pd
+
         for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
             is_text = pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()
             if is_text.any():

@@ -14,7 +14,7 @@ from sparsight.causes.inference import Method
 from sparsight.causes.repair import Repairer
 from sparsight.causes.start import Seeder
 from sparsight.causes.tables import Parameters
-from sparsight.progress import task
+from sparsight.progress import collect, task
 from sparsight.runner import Result, Runner
 
 
@@ -37,15 +37,11 @@ def run_jobs(runner: Runner, job: Callable[[Runner, Any], Result], items: Sequen
     if len(items) == 1:
         with task(label):
             return [job(runner, items[0])]
-    inner, results = _JobRunner(), []
+    inner = _JobRunner()
     try:
-        with task(label, len(items)) as advance:
-            for result in runner.spread(partial(job, inner), items):
-                results.append(result)
-                advance(1)
+        return collect(label, runner.spread(partial(job, inner), items), len(items))
     finally:
         inner.is_cancelled = True
-    return results
 
 
 @dataclass(frozen=True)

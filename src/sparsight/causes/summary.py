@@ -1,7 +1,6 @@
 """A fitted model in words and numbers: each cause's columns, and the causes that add nothing."""
 
 import numpy as np
-import pandas as pd
 
 from sparsight.causes.answers import expected_cells
 from sparsight.causes.repair import similarities
@@ -21,7 +20,7 @@ def find_redundant(parameters: Parameters, total_weight: float) -> dict[int, str
     }
 
 
-def summarise(parameters: Parameters, names: np.ndarray, count: int) -> pd.DataFrame:
+def summarise(parameters: Parameters, names: np.ndarray, count: int) -> dict[str, np.ndarray]:
     """For each cause, the `count` columns that tell most about whether it is on."""
     priors = parameters.priors
     overall = expected_cells(priors[None], parameters)[0]
@@ -32,12 +31,10 @@ def summarise(parameters: Parameters, names: np.ndarray, count: int) -> pd.DataF
     causes = np.repeat(np.arange(len(priors)), min(count, len(names)))
     columns = np.argsort(-divergence, axis=1, kind="stable")[:, :count].ravel()
     causes, columns = (part[np.isfinite(divergence[causes, columns])] for part in (causes, columns))
-    return pd.DataFrame(
-        {
-            "cause": causes,
-            "prevalence": priors[causes],
-            "feature": names[columns],
-            "probability": given_on[causes, columns],
-            "lift": given_on[causes, columns] / overall[columns],
-        }
-    )
+    return {
+        "cause": causes,
+        "prevalence": priors[causes],
+        "feature": names[columns],
+        "probability": given_on[causes, columns],
+        "lift": given_on[causes, columns] / overall[columns],
+    }

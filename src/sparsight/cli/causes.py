@@ -1,6 +1,5 @@
 """`sparsight causes`: find overlapping causes in yes/no data, and use them on new rows."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import sparsight
+from sparsight import io
 from sparsight.cli import causes_output
 from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Reading, Scheduler, Seed
-from sparsight.cli.inputs import load_model, read_for_fit, read_for_model, remember
+from sparsight.cli.inputs import load_model, read_rows, remember
 from sparsight.cli.outputs import check_output, checkpoint_for, say
-from sparsight.cli.results import write_results
+from sparsight.cli.results import block_rows, by_block, write_results
 from sparsight.io.wording import count
 
 if TYPE_CHECKING:
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from sparsight.io import Table
 
 app = App(name="causes", help="Find overlapping causes in yes/no tables and baskets.")
-
-_MAX_BLOCK_ROWS, _MAX_BLOCK_CELLS = 1 << 15, 1 << 24
 
 
 def _require_at_least(flag: str, value: int | None, least: int) -> None:
@@ -80,7 +78,7 @@ def fit(
     """
     _require_at_least("--causes", causes, 1)
     check_output(output, table)
-    rows = read_for_fit(table, reading)
+    rows = read_rows(io.read_table, table, reading)
     model = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler, checkpoint=checkpoint_for(output))
     if causes is None:
         selection = sparsight.causes.select_causes(rows.values, model)
@@ -126,7 +124,7 @@ def select(
     check_output(save, table)
     if save is not None and output is not None and save.resolve() == output.resolve():
         raise ValueError(f"--save and --output both name {save}. Give each a file of its own.")
-    rows = read_for_fit(table, reading)
+    rows = read_rows(io.read_table, table, reading)
     template = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler)
     selection = sparsight.causes.select_causes(
         rows.values, template, counts=causes, max_components=most, n_restarts=restarts
@@ -175,7 +173,7 @@ def transform(
 ) -> None:
     """Write, for each row, the probability that each cause is on."""
     fitted, rows, _ = _open(model, table, output, jobs, reading)
-    blocks = _by_block(fitted.assign if hard else fitted.transform, rows)
+    blocks = by_block(fitted.assign if hard else fitted.transform, rows)
     write_results(output, list(fitted.get_feature_names_out()), blocks, table=rows, as_json=json)
 
 
@@ -193,7 +191,7 @@ def impute(
 ) -> None:
     """Write the table with each missing cell replaced by the probability that it is yes."""
     fitted, rows, names = _open(model, table, output, jobs, reading)
-    blocks = ((block > 0.5).astype("uint8") if hard else block for block in _by_block(fitted.impute, rows))
+    blocks = ((block > 0.5).astype("uint8") if hard else block for block in by_block(fitted.impute, rows))
     write_results(output, names, blocks, table=rows, as_json=json)
 
 
@@ -229,7 +227,7 @@ def score(
         return [[row_score, *row_cells] for row_score, row_cells in zip(scores, cells, strict=True)]
 
     columns = ["score", "odd_cells", "probabilities"] if odd else ["score"]
-    write_results(output, columns, _by_block(score_block, rows), table=rows, as_json=json)
+    write_results(output, columns, by_block(score_block, rows), table=rows, as_json=json)
     say(f"The mean score is {sum(sums) / rows.shape[0]:.3f} nats.")
 
 
@@ -254,7 +252,7 @@ def recommend(
     """
     _require_at_least("--top", top, 1)
     fitted, rows, names = _open(model, table, output, jobs, reading)
-    blocks = _by_block(lambda block: causes_output.named_cells(fitted.recommend(block, top), names), rows)
+    blocks = by_block(lambda block: causes_output.named_cells(fitted.recommend(block, top), names), rows)
     write_results(output, ["items", "probabilities"], blocks, table=rows, as_json=json)
 
 
@@ -278,7 +276,7 @@ def sample(
         causes_output.check_drawable(fitted, rows)
         causes_output.draw(fitted, fitted.sample(rows, rng), output)
         return
-    step = _block_rows(fitted.n_features_in_)
+    step = block_rows(fitted.n_features_in_)
     blocks = (fitted.sample(min(step, rows - start), rng) for start in range(0, rows, step))
     write_results(output, list(causes_output.feature_names(fitted)), blocks, as_json=json)
 
@@ -299,20 +297,9 @@ def _open(
 ) -> tuple["BinaryMaximalCauses", "Table", list[str]]:
     """The model, the rows in its column order, and the columns' names."""
     check_output(output, model, table)
-    fitted = load_model(model, "BinaryMaximalCauses").set_params(n_jobs=jobs)
+    fitted = load_model(model, "BinaryMaximalCauses", jobs)
     if reading.threshold is None:  # a model fitted in Python may have one of its own
         reading = replace(reading, threshold=fitted.threshold)
-    rows, names = read_for_model(table, fitted, reading), list(causes_output.feature_names(fitted))
-    if hasattr(fitted, "feature_names_in_"):
-        del fitted.feature_names_in_  # the columns now match, and the values carry no names
+    names = list(causes_output.feature_names(fitted))
+    rows = read_rows(io.read_table, table, reading, fitted)
     return fitted.set_params(threshold=None), rows, names
-
-
-def _by_block(answer: Callable[[Any], Any], rows: "Table") -> Iterator[Any]:
-    n_rows, step = rows.shape[0], _block_rows(rows.shape[1])
-    for start in range(0, n_rows, step):
-        yield answer(rows.values[start : start + step])
-
-
-def _block_rows(n_columns: int) -> int:
-    return max(1, min(_MAX_BLOCK_ROWS, _MAX_BLOCK_CELLS // n_columns))

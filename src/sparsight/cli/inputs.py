@@ -1,13 +1,13 @@
 """Reading a command's inputs. Each reader says in one line on standard error what it understood."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sparsight
 from sparsight import io
 from sparsight.cli.outputs import say
-from sparsight.io.options import PLAIN, TableOptions
+from sparsight.io.options import TableOptions
 from sparsight.progress import task
 
 if TYPE_CHECKING:
@@ -16,20 +16,25 @@ if TYPE_CHECKING:
 _COMMAND_FOR = {"BinaryMaximalCauses": "causes", "SparseDictionary": "dictionary", "ObjectModel": "objects"}
 
 
-def load_model(path: Path, kind: str) -> Any:
+def load_model(path: Path, kind: str, jobs: int | None = None) -> Any:
     """Open a model file, which must hold the estimator class named `kind`."""
     model = sparsight.load(path)
-    if (found := type(model).__name__) != kind:
+    if (found := model._kind) != kind:
         remedy = f"Use it with 'sparsight {_COMMAND_FOR[found]}'." if found in _COMMAND_FOR else "Use it from Python."
         raise ValueError(f"{path} holds a model of the kind {found}, and this command needs {kind}. {remedy}")
-    return model
+    return model.set_params(n_jobs=jobs)
 
 
-def read_for_fit(path: Path, options: TableOptions = PLAIN) -> "Table":
-    """A yes/no table to train on. Fit `table.values` with no threshold, then call `remember`."""
+def read_rows(read: Callable[..., "Table"], path: Path, options: TableOptions, model: Any = None) -> "Table":
+    """A table through `io.read_table` or `io.read_signals`. After fitting a model to its values, call `remember`.
+
+    With `model`, it is read as the training table was, and the model is made ready for its bare values.
+    """
     with task(f"Reading {path.name}"):
-        table = io.read_table(path, options)
+        table = read(path, options, like=model)
     say(f"{path}: {table.describe()}")
+    if hasattr(model, "feature_names_in_"):
+        del model.feature_names_in_  # the columns now match, and the values carry no names
     return table
 
 
@@ -43,22 +48,6 @@ def remember(model: Any, table: "Table") -> None:
     model.preprocessing_ = {**getattr(model, "preprocessing_", {}), **table.answers}
     if table.column_names is not None:
         model.feature_names_in_ = np.array(table.column_names, dtype=object)
-
-
-def read_for_model(path: Path, model: Any, options: TableOptions = PLAIN) -> "Table":
-    """A table read as the model's training table was, with the model's columns in the model's order."""
-    with task(f"Reading {path.name}"):
-        table = io.read_table(path, options, like=model)
-    say(f"{path}: {table.describe()}")
-    return table
-
-
-def read_signal_rows(path: Path, options: TableOptions = PLAIN, model: Any = None) -> "Table":
-    """Real-valued signals, one in each row; with `model`, read as its training signals were and in its column order."""
-    with task(f"Reading {path.name}"):
-        table = io.read_signals(path, options, like=model)
-    say(f"{path}: {table.describe()}")
-    return table
 
 
 def read_pictures(

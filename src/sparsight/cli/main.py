@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from sparsight.cli.outputs import say
+from sparsight.cli.start_up import import_scikit_learn
 from sparsight.progress import show_progress
 
 _COMMANDS = {
@@ -94,6 +95,7 @@ def _run(arguments: list[str]) -> None:
         return
     from sparsight.cli.compile_notice import announce_compilation
 
+    import_scikit_learn()
     with warnings.catch_warnings(), show_progress(), announce_compilation():
         warnings.filterwarnings("ignore", module=r"PIL|openpyxl")  # about metadata and styles, which we do not use
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

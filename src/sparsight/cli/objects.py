@@ -63,16 +63,18 @@ def train(
         The sparse coder.
     """
     for path in (output, show_masks):
-        check_output(path, *inputs, *filter(None, [add_to]))
+        check_output(path, *inputs, add_to)
     if show_masks is not None:
         from sparsight.io.images import writable_format
 
         writable_format(show_masks)
     images = read_pictures(inputs, labelled=True, max_side=_SEARCHED_SIDE)
-    check_not_inputs(filter(None, [output, show_masks]), images.paths)
-    model = sparsight.ObjectModel(method=method) if add_to is None else _load(add_to, jobs)
+    check_not_inputs([output, show_masks], images.paths)
+    model = sparsight.ObjectModel(method=method) if add_to is None else load_model(add_to, "ObjectModel")
     checkpoint = checkpoint_for(output)
-    model.set_params(n_units=units or model.n_units, random_state=seed, n_jobs=jobs, checkpoint=checkpoint)
+    model.set_params(
+        n_units=model.n_units if units is None else units, random_state=seed, n_jobs=jobs, checkpoint=checkpoint
+    )
     labels = images.labels if add_to is None else _as_known(model, images.labels, strict=False)
     model.partial_fit(images, labels, images.masks).save(output)
     say(f"Wrote {output}: {count(len(model.classes_), 'class', 'classes')} in {count(len(model.views_), 'view')}.")
@@ -159,7 +161,7 @@ def imagine(
 
     if not 1 <= draws <= 1000:
         raise ValueError("--draws must be from 1 to 1,000.")
-    objects = _load(model, None)
+    objects = load_model(model, "ObjectModel")
     wanted = [label for label in (_as_known(objects, labels) if labels else objects.classes_) for _ in range(draws)]
     if output.suffix and not output.is_dir():
         check_output(output, model)
@@ -197,7 +199,7 @@ def evaluate(
 
     check_output(confusion, model, *inputs)
     objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE, labelled=True)
-    check_not_inputs(filter(None, [confusion]), images.paths)
+    check_not_inputs([confusion], images.paths)
     result = evaluation.evaluate(objects, images, _as_known(objects, images.labels), hide or evaluation.SHARES, seed)
     write_results(
         output, ["hidden", "accuracy"], [list(zip(result.shares, result.accuracies, strict=True))], as_json=json
@@ -216,16 +218,13 @@ def evaluate(
     say(f"With {result.shares[0]:.0%} hidden, " + (f"it took {listed}." if mistakes else "no class was confused."))
 
 
-def _load(path: Path, jobs: int | None) -> "ObjectModel":
-    return load_model(path, "ObjectModel").set_params(n_jobs=jobs)
-
-
 def _open(
     model: Path, inputs: list[Path], output: Path | None, jobs: int | None, max_side: int | None, labelled: bool = False
 ) -> tuple["ObjectModel", "ImageCollection"]:
     check_output(output, model, *inputs)
-    objects, images = _load(model, jobs), read_pictures(inputs, labelled=labelled, max_side=max_side)
-    check_not_inputs(filter(None, [output]), images.paths)
+    objects = load_model(model, "ObjectModel", jobs)
+    images = read_pictures(inputs, labelled=labelled, max_side=max_side)
+    check_not_inputs([output], images.paths)
     return objects, images
 
 
@@ -243,7 +242,7 @@ def _as_known(model: "ObjectModel", names: Any, strict: bool = True) -> list[Any
 def _draw(model: Path, inputs: list[Path], output: Path, expect: str | None, jobs: int | None, field: str) -> None:
     objects, images = _open(model, inputs, None, jobs, None)
     expected = None if expect is None else _as_known(objects, [expect])
-    targets = picture_targets(output, images, [model])
+    targets = picture_targets(output, images, model)
     with task("Drawing", len(images)) as advance:
         for group in _groups(images):
             for target, result in zip(

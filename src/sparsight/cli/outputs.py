@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sparsight import io
+from sparsight.io.wording import made_unique
+
 if TYPE_CHECKING:
     from sparsight.io import ImageCollection
-
-from sparsight import io
 
 
 def say(message: str) -> None:
@@ -19,7 +20,7 @@ def say(message: str) -> None:
     print("".join(letter if letter.isprintable() else "?" for letter in line), file=sys.stderr, flush=True)
 
 
-def check_output(output: Path | None, *inputs: Path) -> None:
+def check_output(output: Path | None, *inputs: Path | None) -> None:
     """Refuse a file that cannot be written, or that is an input or an existing image or shard in an input folder."""
     if output is None:
         return
@@ -29,7 +30,7 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         return
     check_not_inputs([output], inputs)
     if output.suffix.lower() in (".npy", ".npz"):
-        _check_not_among_shards(output, inputs)
+        _check_not_among_shards(output, filter(None, inputs))
     if output.exists() and not os.access(output, os.W_OK):
         raise ValueError(f"{output} is read-only. Choose another name, or make it writable.")
     folder = output.resolve().parent
@@ -51,14 +52,14 @@ def make_output_folder(folder: Path) -> None:
     _try_writing_in(folder, folder)
 
 
-def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def check_not_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse to replace an input under any of its names. For a list of images, pass the collection's `paths`."""
-    existing = {_identity(output): output for output in outputs if output.is_file()}
+    existing = {_identity(output): output for output in filter(None, outputs) if output.is_file()}
     if not existing:
         return
     from sparsight.io.formats import data_files
 
-    for source in inputs:
+    for source in filter(None, inputs):
         for path in data_files(source) if source.is_dir() else [source]:
             if path.exists() and (output := existing.get(_identity(path))):
                 raise ValueError(f"{output} is also an input, and would be overwritten. Choose another output.")
@@ -70,10 +71,9 @@ def _check_not_among_shards(output: Path, inputs: Iterable[Path]) -> None:
             raise ValueError(f"In {folder}, {output.name} would be taken for a shard. Write it somewhere else.")
 
 
-def picture_targets(output: Path, images: "ImageCollection", other_inputs: list[Path]) -> list[Path]:
+def picture_targets(output: Path, images: "ImageCollection", *other_inputs: Path | None) -> list[Path]:
     """Where each image's result goes: `output` itself, or a PNG file of the same name in that folder."""
     from sparsight.io.images import writable_format
-    from sparsight.io.wording import made_unique
 
     if len(images) == 1 and output.suffix and not output.is_dir():
         check_output(output, *images.paths, *other_inputs)

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -18,9 +18,21 @@ if TYPE_CHECKING:
 
 _NUMBER_FORMAT = "%.7g"
 _CELLS_PER_WRITE = 1 << 16
+_MAX_BLOCK_ROWS, _MAX_BLOCK_CELLS = 1 << 15, 1 << 22
 _OTHER_FORMATS = (".npy", ".npz", ".xlsx", ".xls", ".parquet", ".mat", ".mtx", ".gz", ".zip", ".png", ".jpg")
 _FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]+\Z)\s*[=+\-@]|[\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+def block_rows(n_columns: int) -> int:
+    """How many rows to work on at a time."""
+    return max(1, min(_MAX_BLOCK_ROWS, _MAX_BLOCK_CELLS // n_columns))
+
+
+def by_block(answer: Callable[[Any], Any], table: "Table") -> Iterator[Any]:
+    """`answer` for some rows at a time, as the `blocks` of `write_results`."""
+    step = block_rows(table.shape[1])
+    return (answer(table.values[start : start + step]) for start in range(0, table.shape[0], step))
 
 
 def write_results(

@@ -8,11 +8,13 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sparsight.base import SavedModel, draw_seed
 from sparsight.checkpoint import Checkpoint
+from sparsight.checks import require, require_array
 from sparsight.coding import cndl
 from sparsight.coding.atoms import prepare
 from sparsight.coding.codes import Coder, chunk_rows
@@ -24,9 +26,9 @@ from sparsight.coding.residuals import code_and_measure
 from sparsight.coding.signals import CONVERSION, INFINITE_SIGNAL, as_block, as_rows, is_ready, precision
 from sparsight.coding.starting import atoms_from_sample, given_atoms
 from sparsight.coding.state import LearningState
-from sparsight.model_file import SavedModel, check_array, require
+from sparsight.placement import runner_for
 from sparsight.rows import RowSource, spread_rows
-from sparsight.runner import Runner, add_up, runner_for
+from sparsight.runner import Runner, add_up
 
 MAX_DICTIONARY_CELLS = 1 << 25
 
@@ -70,6 +72,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         The number of passes made.
     """
 
+    _kind = "SparseDictionary"
     _saved = ("components_", "history_", "usage_", "n_iter_", "_memory")
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **CODER_CONSTRAINTS,
@@ -135,7 +138,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         with runner_for(X, self.n_jobs, self.client) as runner:
             checkpoint = self._open_checkpoint(runner, X)
             saved = checkpoint.restore()
-            seed = saved["seed"] if saved else self._seed()
+            seed = saved["seed"] if saved else draw_seed(self.random_state)
             trainer = self._online(runner, X, seed) if self.method == "greedy" else self._cndl(runner, X, seed)
             n_passes = trainer.fit(self.max_iter and int(self.max_iter), checkpoint, saved)
         self._keep(trainer.state, trainer.history, n_passes)
@@ -148,7 +151,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         started = self.__sklearn_is_fitted__()
         X = self._rows(X, reset=not started)
         with runner_for(X, self.n_jobs, self.client) as runner:
-            trainer = self._online(runner, X, self._seed(), self._state() if started else None)
+            trainer = self._online(runner, X, draw_seed(self.random_state), self._state() if started else None)
             trainer.partial_fit()
         history, n_passes = (self.history_, self.n_iter_) if started else ([], 0)
         self._keep(trainer.state, np.concatenate([history, trainer.history]), n_passes + 1)
@@ -192,9 +195,6 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
             return Checkpoint(None)
         return Checkpoint(self.checkpoint, self._settings(), tuple(X.shape), _sample(runner, X, 4096, 0))
 
-    def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
-
     def _n_atoms(self) -> int:
         default = min(2 * self.n_features_in_, 1024) if self.dict_init is None else np.shape(self.dict_init)[0]
         n_atoms = int(self.n_components or default)
@@ -235,7 +235,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
     def _check_loaded(self) -> None:
         require(isinstance(self.n_features_in_, int) and isinstance(self.n_iter_, int), "a count is not an integer")
         self._state().check(self.n_features_in_)
-        check_array(self.history_, "history_", (None,), np.float64, 0)
+        require_array(self.history_, "history_", (None,), np.float64, 0)
         self._coder()
         if "patch_size" in getattr(self, "preprocessing_", {}):
             PatchShape.of(self)

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
+from sparsight.checks import require
 from sparsight.coding.atoms import Atoms, prepare
 from sparsight.coding.codes import Coder, Codes, chunk_rows, stack
 from sparsight.coding.focuss import FocussCoder
 from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.signals import as_block, as_rows, precision
-from sparsight.model_file import require
-from sparsight.progress import task
+from sparsight.placement import runner_for
+from sparsight.progress import collect
 from sparsight.rows import RowSource
-from sparsight.runner import runner_for
 
 COUNT = Interval(Integral, 1, 2**31, closed="left")
 DIVERSITY = Interval(Real, 0, 1, closed="both")
@@ -64,11 +64,8 @@ def encode_rows(
     n_rows, max_rows = source.shape[0], chunk_rows(coder, atoms)
     if n_rows <= max_rows and isinstance(source, np.ndarray):
         return encode_block(source, coder, atoms).to_csr(atoms.n_atoms)
-    blocks = []
-    with runner_for(source, n_jobs, client) as runner, task("Coding", n_rows) as advance:
-        for codes in runner.each(encode_block, source, max_rows, coder, atoms):
-            blocks.append(codes)
-            advance(len(codes.starts) - 1)
+    with runner_for(source, n_jobs, client) as runner:
+        blocks = collect("Coding", runner.each(encode_block, source, max_rows, coder, atoms), n_rows / max_rows)
     return stack(blocks).to_csr(atoms.n_atoms)
 
 

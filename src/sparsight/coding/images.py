@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from sparsight.checks import require
 from sparsight.coding.atoms import prepare
 from sparsight.coding.codes import Codes, chunk_rows, stack
 from sparsight.coding.dictionary import MAX_DICTIONARY_CELLS, SparseDictionary
@@ -16,8 +17,7 @@ from sparsight.coding.encoding import encode_block
 from sparsight.coding.noise import estimate_noise, noise_energy
 from sparsight.coding.online import DEFAULT_STEPS
 from sparsight.coding.patches import Canvas, PatchShape, as_planes
-from sparsight.model_file import require
-from sparsight.progress import task
+from sparsight.progress import collect, task
 from sparsight.runner import Runner
 
 MAX_PATCH_FEATURES = 16_384
@@ -107,11 +107,9 @@ def encode(image: ArrayLike, model: SparseDictionary, stride: int | None = None)
         patches, means = shape.cut(planes, corners)
         return encode_block(patches, coder, atoms), means, corners
 
-    blocks = []
-    with Runner(model.n_jobs) as runner, task("Coding", len(grid)) as advance:
-        for block in runner.map(code, grid.chunks(chunk_rows(coder, atoms))):
-            blocks.append(block)
-            advance(len(block[1]))
+    with Runner(model.n_jobs) as runner:
+        size = chunk_rows(coder, atoms)
+        blocks = collect("Coding", runner.map(code, grid.chunks(size)), len(grid) / size)
     codes, means, corners = zip(*blocks, strict=True)
     return ImageCodes(stack(codes).to_csr(atoms.n_atoms), np.vstack(means), np.vstack(corners), np.shape(image))
 

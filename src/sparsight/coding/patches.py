@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsight.checks import require
 from sparsight.jit import helper, kernel
 from sparsight.lanes import (
     VECTOR_BYTES,
@@ -21,7 +22,6 @@ from sparsight.lanes import (
     store,
     where_greater,
 )
-from sparsight.model_file import require
 from sparsight.rows import spread_rows
 
 _SLACK = VECTOR_BYTES // 4  # the kernels move whole vectors, and so run past the end of a patch's last row

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter
 
+from sparsight.checks import require
 from sparsight.coding.atoms import Atoms, prepare
 from sparsight.coding.codes import chunk_rows
 from sparsight.coding.dictionary import SparseDictionary
@@ -16,7 +17,6 @@ from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.noise import estimate_noise, noise_energy
 from sparsight.coding.patches import Band, Canvas, Grid, PatchShape, as_planes
 from sparsight.coding.smooth_fill import smooth_fill
-from sparsight.model_file import require
 from sparsight.progress import task
 from sparsight.runner import Runner
 

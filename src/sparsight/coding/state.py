@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
+from sparsight.checks import require, require_array
 from sparsight.coding.atoms import normalize
 from sparsight.coding.residuals import ResidualSums
-from sparsight.model_file import check_array, require
 
 _MEMORY = 20  # uses of the average atom; smaller batches fade the past only in proportion
 
@@ -51,11 +51,11 @@ class LearningState:
 
     def check(self, n_features: int) -> None:
         """Raise a ValueError unless a loaded state is consistent."""
-        check_array(self.matrix, "components_", (None, n_features), np.floating)
+        require_array(self.matrix, "components_", (None, n_features), np.floating)
         require(self.matrix.size and self.matrix.itemsize in (4, 8), "components_ is empty or has the wrong type")
         shape = (len(self.matrix),)
-        check_array(self.usage, "usage_", shape, np.float64, 0, 1)
-        check_array(self.curvature, "the atoms' curvature", shape, np.float64, 0)
-        check_array(self.idle, "the atoms' idle time", shape, np.float64, 0)
+        require_array(self.usage, "usage_", shape, np.float64, 0, 1)
+        require_array(self.curvature, "the atoms' curvature", shape, np.float64, 0)
+        require_array(self.idle, "the atoms' idle time", shape, np.float64, 0)
         counts_fit = isinstance(self.n_seen, int) and 0 <= self.n_seen < 2**62 and 0 <= self.n_recent < 2**62
         require(counts_fit, "the number of signals seen is impossible")

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from sparsight.io.cells import Cells
+from sparsight.io.files import naming_errors, open_file
 from sparsight.io.images import has_image_extension
-from sparsight.io.sources import naming_errors, open_source
 from sparsight.io.wording import brief, some_of
 
 _LABEL_HEADING = re.compile(r"(?i)label|class|category|target|object")
@@ -16,7 +16,7 @@ _LABEL_HEADING = re.compile(r"(?i)label|class|category|target|object")
 def read_image_list(path: Path, labelled: bool) -> list[tuple[Path, str | None]]:
     """The listed paths, which are relative to the list's folder, each with its label if `labelled`."""
     with naming_errors(path):
-        _, cells, _ = open_source(path)
+        _, cells, _ = open_file(path)
         if not isinstance(cells, Cells) or not cells.filled.any():
             raise ValueError("it is not a list of image files.")
         rows = np.flatnonzero(cells.filled)

@@ -14,13 +14,14 @@ from sparsight.io.cells import Cells
 from sparsight.io.choosing import choose
 from sparsight.io.columns import column_names, read_columns
 from sparsight.io.expected import Expected
+from sparsight.io.files import naming_errors
 from sparsight.io.grid import find_grid
 from sparsight.io.layout import find_layout
 from sparsight.io.meanings import Meanings
 from sparsight.io.options import PLAIN, TableOptions
 from sparsight.io.pairs import read_pairs
 from sparsight.io.sheets import array_as_cells
-from sparsight.io.sources import naming_errors, needs_words, open_source
+from sparsight.io.sources import needs_words, open_source
 from sparsight.io.table import Table
 from sparsight.io.wording import count, some_of
 from sparsight.rows import is_streamed

@@ -1,61 +1,33 @@
-"""Opening a path with the reader for its format, which gives words or numbers."""
+"""Opening what a user names as a table: a file that is read whole, rows that are streamed, or a folder of images."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sparsight.io import limits
-from sparsight.io.arrays import read_array, table_of
+from sparsight.io.arrays import table_of
 from sparsight.io.cells import Cells
-from sparsight.io.delimited import read_delimited
 from sparsight.io.expected import Expected
-from sparsight.io.formats import holds_images, is_npy, unpack
+from sparsight.io.files import open_file
+from sparsight.io.formats import holds_images, is_npy
 from sparsight.io.image_sets import read_images
-from sparsight.io.options import PLAIN, TableOptions
+from sparsight.io.options import TableOptions
 from sparsight.io.shards import Shards
-from sparsight.io.sheets import read_parquet, read_xlsx
 from sparsight.io.table import Table
-from sparsight.safe_write import PathLike
 
 STREAM_FROM_BYTES = 256 << 20
 
 
 def open_source(
-    path: Path, options: TableOptions = PLAIN, expected: Expected | None = None
+    path: Path, options: TableOptions, expected: Expected | None
 ) -> tuple[str, Cells | Table, TableOptions]:
-    """A file's format, its words or numbers, and the options together with the model's answers for such a file."""
+    """As `open_file`, for folders and large arrays too."""
     is_large_array = is_npy(path) and path.stat().st_size >= STREAM_FROM_BYTES
     if path.is_dir() or (is_large_array and (path.stat().st_size > limits.MAX_BYTES or _can_stream(path, options))):
         options = options if expected is None else expected.fill_in(options, "folder")
         return "folder", _open_folder(path, options), options
-    with _reporting_damage():
-        file_format, data = unpack(path)
-    options = options if expected is None else expected.fill_in(options, file_format)
-    if file_format == "text":
-        usual = None if expected is None else expected.separator
-        return file_format, read_delimited(data, path.name, options.separator, options.encoding, usual), options
-    with _reporting_damage():
-        if file_format == "xlsx":
-            return file_format, read_xlsx(data, options.sheet), options
-        if file_format == "parquet":
-            return file_format, read_parquet(data), options
-        return file_format, read_array(file_format, data, options), options
-
-
-@contextmanager
-def _reporting_damage() -> Iterator[None]:
-    """The libraries that parse binary formats raise errors of every kind on a damaged file."""
-    try:
-        yield
-    except (ValueError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.filename:  # about the file, not its content
-            raise
-        raise ValueError(f"it is damaged or cut short ({error}). Save or download it again.") from error
+    return open_file(path, options, expected)
 
 
 def _can_stream(path: Path, options: TableOptions) -> bool:
@@ -81,12 +53,3 @@ def needs_words(options: TableOptions, expected: Expected | None) -> bool:
     """Whether numbers must be treated as the words of a text table, as for one-hot coding."""
     by_model = expected is not None and bool(expected.categories)
     return by_model or any((options.id, options.label, options.one_hot, options.yes, options.no, options.missing))
-
-
-@contextmanager
-def naming_errors(path: PathLike) -> Iterator[None]:
-    """Start every complaint about the content with the file's name."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path}: {error}") from error

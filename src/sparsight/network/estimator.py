@@ -1,32 +1,28 @@
 """The dynamic network as a scikit-learn classifier."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin, _fit_context
-from sklearn.utils import check_array as check_input
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
+from sparsight.base import draw_seed
 from sparsight.checkpoint import Checkpoint
-from sparsight.model_file import SavedModel, check_array, require
+from sparsight.checks import require, require_array
 from sparsight.network import dynamics, training, wiring
 from sparsight.network.dynamics import Channel
-from sparsight.network.kernels import ABOVE, LATERAL, Wiring
-from sparsight.runner import Runner
-from sparsight.safe_write import PathLike
+from sparsight.network.kernels import ABOVE
+from sparsight.network.layers import MAX_STEPS, Layers
 
-MAX_STEPS = 1000
 MAX_RECORDED_STATES = 1 << 29
-_CHUNK_ROWS = 256
 
 
-class DynamicNetwork(ClassifierMixin, SavedModel):
+class DynamicNetwork(ClassifierMixin, Layers):
     """Sparse layers with feedforward, lateral and feedback links: X_t = f(W X_{t−1}) + U_t (eq. 5.2).
 
     The first layer holds an input's sparse code and the last its class's object code. Training by backpropagation
@@ -51,73 +47,11 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
     checkpoint : a file from which a killed fit resumes.
     """
 
+    _kind = "DynamicNetwork"
     _saved = (
         *("classes_", "codes_", "layer_sizes_", "n_active_", "weights_"),
         *("lifts_", "input_scale_", "sharpness_", "history_"),
     )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "hidden_sizes": ["array-like"],
-        "code_size": [Interval(Integral, 2, None, closed="left")],
-        "code_active": [Interval(Integral, 1, None, closed="left")],
-        "n_active": ["array-like", None],
-        "n_steps": [Interval(Integral, 2, MAX_STEPS, closed="both"), None],
-        "input_schedule": ["array-like", None],
-        "cost": [StrOptions({"activation", "preactivation"})],
-        "sparsity_weight": [Interval(Real, 0, None, closed="left")],
-        "sparsity_target": [Interval(Real, None, None, closed="neither")],
-        "norms": ["array-like", None],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "n_patterns": [Interval(Integral, 1, None, closed="left"), None],
-        "dropout": [Interval(Real, 0, 1, closed="left")],
-        "expectation_share": [Interval(Real, 0, 1, closed="left")],
-        "feedback": ["boolean"],
-        "laterals": ["boolean"],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
-
-    def __init__(
-        self,
-        hidden_sizes: Sequence[int] = (512, 512),
-        *,
-        code_size: int = 256,
-        code_active: int = 10,
-        n_active: Sequence[int] | None = None,
-        n_steps: int | None = None,
-        input_schedule: Sequence[float] | None = None,
-        cost: str = "activation",
-        sparsity_weight: float = 0.0,
-        sparsity_target: float = -4.0,
-        norms: Sequence[Sequence[float]] | None = None,
-        learning_rate: float | None = None,
-        n_patterns: int | None = None,
-        dropout: float = 0.3,
-        expectation_share: float = 0.2,
-        feedback: bool = True,
-        laterals: bool = True,
-        checkpoint: PathLike | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.hidden_sizes = hidden_sizes
-        self.code_size = code_size
-        self.code_active = code_active
-        self.n_active = n_active
-        self.n_steps = n_steps
-        self.input_schedule = input_schedule
-        self.cost = cost
-        self.sparsity_weight = sparsity_weight
-        self.sparsity_target = sparsity_target
-        self.norms = norms
-        self.learning_rate = learning_rate
-        self.n_patterns = n_patterns
-        self.dropout = dropout
-        self.expectation_share = expectation_share
-        self.feedback = feedback
-        self.laterals = laterals
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
@@ -133,7 +67,7 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
         codes = self._as_states(X)
         self.classes_, classes = np.unique(y, return_inverse=True)
         checkpoint = Checkpoint(self.checkpoint, self._settings(), codes, classes)
-        seed = (checkpoint.restore() or {}).get("seed", int(check_random_state(self.random_state).randint(2**31)))
+        seed = (checkpoint.restore() or {}).get("seed", draw_seed(self.random_state))
         training.start(self, codes, classes, seed)
         training.lift_quiet_layers(self, codes, seed)
         n_patterns = self.n_patterns or int(np.clip(30 * len(classes), 3000, 120_000))
@@ -196,23 +130,6 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
         require(exists, f"There is no link from layer {source} to layer {target}.")
         return wiring.matrix(self._wiring(), *link)
 
-    @property
-    def _n_steps(self) -> int:
-        return self.n_steps or len(self.hidden_sizes) + 4
-
-    def _wiring(self) -> Wiring:
-        net = wiring.lay_out(self.weights_, self.layer_sizes_.tolist(), self.n_active_, self.norms is None)
-        net.gain[:, 1] += getattr(self, "lifts_", 0)  # `ObjectModel` wires its network itself, and needs none
-        net.strengths[:, ABOVE] *= self.feedback
-        net.strengths[:, LATERAL] *= self.laterals
-        return net
-
-    def _input_channel(self, codes: Any, n_steps: int) -> Channel:
-        step = np.arange(n_steps)
-        if self.input_schedule is None:  # as a drive, the input can be overruled by feedback
-            return Channel(0, codes, to_state=step == 0, to_drive=2.0 * (step > 0))
-        return Channel(0, codes, to_state=np.append(self.input_schedule, np.zeros(n_steps))[:n_steps])
-
     def _layer(self, layer: int) -> int:
         n_layers = len(self.layer_sizes_)
         require(layer in range(-n_layers, n_layers), f"There is no layer {layer!r}: the network has {n_layers}.")
@@ -222,7 +139,7 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
         layer, step = key if isinstance(key, tuple) else (key, None)
         layer = self._layer(layer)
         require(step is None or step in range(n_steps), f"There is no step {step!r} in a run of {n_steps}.")
-        rows = check_input(rows, accept_sparse="csr", dtype=np.float32)
+        rows = check_array(rows, accept_sparse="csr", dtype=np.float32)
         size = self.layer_sizes_[layer]
         require(rows.shape[1] == size, f"Layer {layer} has {size} units, but its input has {rows.shape[1]} columns.")
         return Channel(layer, rows, to_state=1.0 if step is None else np.arange(n_steps) == step)
@@ -240,34 +157,19 @@ class DynamicNetwork(ClassifierMixin, SavedModel):
         codes.eliminate_zeros()
         return codes
 
-    def _read_classes(self, last_drive: np.ndarray) -> np.ndarray:
-        """The nearest object code (eq. 5.3) is the one with the highest mean. Drives never tie, as states do at 0."""
-        return sparse.csr_array(self.codes_).dot(last_drive.T.astype(np.float64)).T / self.code_active
-
-    def _evidence(self, codes: Any) -> np.ndarray:
-        net = self._wiring()
-
-        def settle(block: Any) -> np.ndarray:
-            channel = self._input_channel(block, self._n_steps)
-            drives, _ = dynamics.run(net, [channel], self._n_steps, len(net.top_r) - 1, last_steps=1)
-            return self._read_classes(drives[0][:, 0])
-
-        with Runner(self.n_jobs) as runner:
-            return np.concatenate(list(runner.each(settle, codes, _CHUNK_ROWS)))
-
     def _check_loaded(self) -> None:
         n_layers = len(self.hidden_sizes) + 2
-        check_array(self.layer_sizes_, "layer_sizes_", (n_layers,), np.int64, 1)
-        check_array(self.n_active_, "n_active_", (n_layers,), np.int64, 1)
+        require_array(self.layer_sizes_, "layer_sizes_", (n_layers,), np.int64, 1)
+        require_array(self.n_active_, "n_active_", (n_layers,), np.int64, 1)
         require(self.layer_sizes_[0] == self.n_features_in_, "the first layer does not match the inputs")
-        check_array(self.weights_, "weights_", (wiring.count_weights(self.layer_sizes_.tolist()),), np.float32)
-        check_array(getattr(self, "lifts_", np.zeros(n_layers)), "lifts_", (n_layers,), np.float64, 0)
-        check_array(self.classes_, "classes_", (None,), np.generic)
-        check_array(self.codes_, "codes_", (len(self.classes_), self.layer_sizes_[-1]), np.bool_)
+        require_array(self.weights_, "weights_", (wiring.count_weights(self.layer_sizes_.tolist()),), np.float32)
+        require_array(getattr(self, "lifts_", np.zeros(n_layers)), "lifts_", (n_layers,), np.float64, 0)
+        require_array(self.classes_, "classes_", (None,), np.generic)
+        require_array(self.codes_, "codes_", (len(self.classes_), self.layer_sizes_[-1]), np.bool_)
         require((self.codes_.sum(axis=1) == self.code_active).all(), "an object code has the wrong number of units on")
-        check_array(np.array([self.input_scale_, self.sharpness_]), "the scales", (2,), np.floating, 0)
-        check_array(self.history_, "history_", (None,), np.floating)
-        training.check_settings(self)
+        require_array(np.array([self.input_scale_, self.sharpness_]), "the scales", (2,), np.floating, 0)
+        require_array(self.history_, "history_", (None,), np.floating)
+        self._check_settings()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse, special
 
 from sparsight import progress
 from sparsight.checkpoint import Checkpoint
-from sparsight.model_file import require
+from sparsight.checks import require
 from sparsight.network import dynamics, wiring
 from sparsight.network.dynamics import Channel
 from sparsight.network.kernels import ABOVE, BELOW, Rule
+from sparsight.network.layers import Layers
 from sparsight.runner import Runner
-
-if TYPE_CHECKING:
-    from sparsight.network.estimator import DynamicNetwork
 
 EPOCH = 100  # patterns between normalisations (table 4)
 _LOUD_DRIVE = 2.2  # just past the middle of the sigmoid
@@ -45,29 +43,6 @@ class Lesson(NamedTuple):
     classes: np.ndarray
 
 
-def _are_amounts(values: Any) -> bool:
-    values = np.asarray(values)
-    return values.dtype.kind in "biuf" and bool(np.isfinite(values).all() and (values >= 0).all())
-
-
-def check_settings(network: "DynamicNetwork") -> None:
-    n_layers = len(network.hidden_sizes) + 2
-    for name, length in (("hidden_sizes", n_layers - 2), ("n_active", n_layers)):
-        if (counts := getattr(network, name)) is not None:
-            whole = np.shape(counts) == (length,) and all(isinstance(n, int | np.integer) and n > 0 for n in counts)
-            require(whole, f"{name} must be {length} positive whole numbers, not {counts}.")
-    if network.norms is not None:
-        fits = np.shape(network.norms) == (n_layers, 3) and _are_amounts(network.norms)
-        require(fits, f"norms must give 3 numbers, 0 or more, for each of the {n_layers} layers.")
-    if network.input_schedule is not None:
-        fits = np.ndim(network.input_schedule) == 1 and _are_amounts(network.input_schedule)
-        require(
-            fits and 0 < len(network.input_schedule) < network._n_steps,
-            f"input_schedule must be 1 to {network._n_steps - 1} numbers, 0 or more: it ends before the last step.",
-        )
-    require(network._n_steps >= n_layers, f"An input needs n_steps ≥ {n_layers} to reach the last layer.")
-
-
 def draw_object_codes(n_classes: int, size: int, n_on: int, rng: np.random.Generator) -> np.ndarray:
     """Distinct random codes that use the units evenly. More classes leave the first ones' codes as they were."""
     require(n_on < size and math.comb(size, n_on) >= 2 * n_classes, "code_size is too small for this many classes.")
@@ -80,9 +55,9 @@ def draw_object_codes(n_classes: int, size: int, n_on: int, rng: np.random.Gener
     return patterns
 
 
-def start(network: "DynamicNetwork", codes: Any, classes: np.ndarray, seed: int) -> None:
+def start(network: Layers, codes: Any, classes: np.ndarray, seed: int) -> None:
     """Size the layers, and give the network its object codes and first weights."""
-    check_settings(network)
+    network._check_settings()
     sizes = [codes.shape[1], *map(int, network.hidden_sizes), network.code_size]
     n_weights = wiring.count_weights(sizes)
     require(n_weights <= wiring.MAX_WEIGHTS, f"{n_weights:,} weights are past the limit of {wiring.MAX_WEIGHTS:,}.")
@@ -106,7 +81,7 @@ def start(network: "DynamicNetwork", codes: Any, classes: np.ndarray, seed: int)
         wiring.normalise(net, network.norms)
 
 
-def lift_quiet_layers(network: "DynamicNetwork", codes: Any, seed: int) -> None:
+def lift_quiet_layers(network: Layers, codes: Any, seed: int) -> None:
     """Raise gain control's mean in each layer until a typical input drives its best unit well.
 
     With few classes or similar rows, so many units answer alike that none stands out, and the layer would stay silent.
@@ -119,7 +94,7 @@ def lift_quiet_layers(network: "DynamicNetwork", codes: Any, seed: int) -> None:
         network.lifts_[layer] = max(_LOUD_DRIVE - np.median(drives[0].max(axis=2)), 0)
 
 
-def learning_rule(network: "DynamicNetwork") -> Rule:
+def learning_rule(network: Layers) -> Rule:
     n_layers = len(network.layer_sizes_)
     error_weights = np.zeros((network._n_steps, n_layers))
     # Targets count once the signal has had time to arrive, and once an input that ends has ended.
@@ -156,7 +131,7 @@ def lessons_from(codes: Any, classes: np.ndarray, dropout: float, seed: int) -> 
 
 
 def train(
-    network: "DynamicNetwork",
+    network: Layers,
     lesson: Callable[[int], Lesson],
     n_patterns: int,
     seed: int,
@@ -187,7 +162,7 @@ def train(
     network.history_ = np.array(history)
 
 
-def fit_sharpness(network: "DynamicNetwork", codes: Any, classes: np.ndarray, seed: int) -> None:
+def fit_sharpness(network: Layers, codes: Any, classes: np.ndarray, seed: int) -> None:
     """Scale the evidence into probabilities, on training rows that are partly hidden."""
     rng = np.random.default_rng([seed, 4])
     rows = rng.integers(len(classes), size=1000)

@@ -1,5 +1,7 @@
 """Fitting the weights that turn a search's cues into probabilities, on scenes whose own view is left out."""
 
+from itertools import chain
+
 import numpy as np
 from scipy import optimize, special
 
@@ -8,7 +10,6 @@ from sparsight.objects import scenes
 from sparsight.objects.hypotheses import USUAL, Calibration, Hypotheses
 from sparsight.objects.search import Query, Searcher
 from sparsight.objects.sight import Sight
-from sparsight.objects.training import practice_scene
 from sparsight.objects.views import Views
 from sparsight.runner import Runner
 
@@ -38,7 +39,8 @@ def calibrate(searcher: Searcher, seen: Views, units: np.ndarray, seed: int, run
         queries = []
         for index, row in enumerate(rows):
             own = seen.classes[row]
-            scene = practice_scene(seen, row, _KINDS[index % len(_KINDS)], 4 * (index < _CHUNK // 2), rng)
+            kind, shift = _KINDS[index % len(_KINDS)], 4 * (index < _CHUNK // 2)
+            scene = scenes.standard_scene(seen.pixels, seen.masks, seen.classes, row, kind, rng, shift)
             noise = rng.normal(0, max(rng.uniform(-0.15, 0.05), 0), scene.shape)
             sight = rehearsal.look((scene * rng.uniform(0.8, 1.2) + noise).clip(0, 1))
             queries.append(Query(sight, barred=np.flatnonzero(units == row) if counts[own] > 1 else None))
@@ -50,12 +52,8 @@ def calibrate(searcher: Searcher, seen: Views, units: np.ndarray, seed: int, run
         found = rehearsal.search(queries)
         return list(zip(seen.classes[rows], found[::2], found[1::2], strict=True))
 
-    trials = []
     chunks = range(min(_SCENES, 200 + 4 * len(seen.classes)) // _CHUNK)
-    with progress.task("Calibrating", len(chunks)) as advance:
-        for some in runner.map(rehearse, chunks):
-            trials += some
-            advance(1)
+    trials = list(chain(*progress.collect("Calibrating", runner.map(rehearse, chunks), len(chunks))))
     calibration = Calibration(_fit_cues([(number, found) for number, found, _ in trials]), USUAL.signs)
 
     def winner(found: Hypotheses) -> Hypotheses:

@@ -8,15 +8,15 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin, _fit_context
-from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from sparsight import progress
+from sparsight.base import SavedModel, draw_seed
 from sparsight.checkpoint import Checkpoint
+from sparsight.checks import require
 from sparsight.coding import SparseDictionary
-from sparsight.model_file import SavedModel, require
 from sparsight.network import DynamicNetwork
 from sparsight.network.estimator import class_numbers
 from sparsight.objects import drawing, explain, framing, pictures, stored, tracing, training
@@ -57,6 +57,7 @@ class ObjectModel(ClassifierMixin, SavedModel):
     image_shape_: np.ndarray  # the training pictures' median height and width
     background_: np.ndarray  # their usual colour behind the objects
 
+    _kind = "ObjectModel"
     _saved = ("classes_", "dictionary_", "network_", "image_shape_", "background_", "_arrays")
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_units": [Interval(Integral, 2, MAX_UNITS, closed="both"), None],
@@ -147,7 +148,7 @@ class ObjectModel(ClassifierMixin, SavedModel):
     def imagine(self, labels: Any, random_state: Any = None) -> np.ndarray:
         """A picture for each label, of the training pictures' usual shape and at most 256 pixels a side."""
         searcher = self._searcher()
-        rng = np.random.default_rng(_seed(self.random_state if random_state is None else random_state))
+        rng = np.random.default_rng(draw_seed(self.random_state if random_state is None else random_state))
         height, width = np.rint(self.image_shape_ * min(_LARGEST_IMAGINED / self.image_shape_.max(), 1)).clip(1)
         numbers, shape = class_numbers(self.classes_, labels), (int(height), int(width))
         return np.array([drawing.imagine(searcher, number, shape, self.background_, rng) for number in numbers])
@@ -208,7 +209,7 @@ class ObjectModel(ClassifierMixin, SavedModel):
                 known_codes = dict(zip(renumbered.tolist(), self.network_.codes_, strict=True))
             require(len(seen.classes) > 1, "Training needs at least two pictures.")
             checkpoint = Checkpoint(self.checkpoint, self._settings(), seen)
-            seed = (checkpoint.restore() or {}).get("seed", _seed(self.random_state))
+            seed = (checkpoint.restore() or {}).get("seed", draw_seed(self.random_state))
             units = framing.choose_views(seen, n_units)
             views = seen.take(units)
             network = DynamicNetwork(feedback=self.feedback, laterals=self.laterals, n_jobs=self.n_jobs)
@@ -274,7 +275,3 @@ class ObjectModel(ClassifierMixin, SavedModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
-
-
-def _seed(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**31))

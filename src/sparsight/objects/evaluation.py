@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
-from sparsight.model_file import require
+from sparsight.checks import require
 from sparsight.network.estimator import class_numbers
 from sparsight.objects import pictures, scenes
 from sparsight.objects.estimator import ObjectModel

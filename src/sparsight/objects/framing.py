@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsight import progress
-from sparsight.model_file import require
+from sparsight.checks import require
 from sparsight.objects import masks as masking
 from sparsight.objects import pictures
 from sparsight.objects.edges import FRAME, describe
@@ -92,11 +92,8 @@ def frame_pictures(
     images: Sequence[Any], masks: Sequence[Any] | None, rows: np.ndarray, classes: np.ndarray, runner: Runner
 ) -> tuple[Views, np.ndarray]:
     """A view of each of the pictures `rows`, whose classes are `classes`, and their median height and width."""
-    with progress.task("Reading pictures", len(rows)) as advance:
-        thumbnails = []
-        for thumbnail in runner.map(lambda row: _at_level(images, masks, row, 0), rows.tolist()):
-            thumbnails.append(thumbnail)
-            advance(1)
+    read = runner.map(lambda row: _at_level(images, masks, row, 0), rows.tolist())
+    thumbnails = progress.collect("Reading pictures", read, len(rows))
     # Where most backgrounds are busy, in all or in a class, the few that seem plain are not trusted.
     mostly_busy = np.mean([one.mask is None for one in thumbnails if not one.mask_given] or [False]) > 0.5
     for number in np.unique(classes):
@@ -132,11 +129,9 @@ def _masks_from_company(frames: np.ndarray, classes: np.ndarray, runner: Runner)
     found = masking.off_fixed_background(frames) if len(numbers) > 2 else []
     if sum(mask is not None for mask in found) > 0.8 * len(frames):
         return np.array([whole if mask is None else mask for whole, mask in zip(masks, found, strict=True)])
-    with progress.task("Finding the objects", len(numbers)) as advance:
-        shared = runner.map(lambda number: masking.shared_between_views(frames[classes == number]), numbers)
-        for number, own in zip(numbers, shared, strict=True):
-            masks[classes == number] = own
-            advance(1)
+    shared = runner.map(lambda number: masking.shared_between_views(frames[classes == number]), numbers)
+    for number, own in zip(numbers, progress.collect("Finding the objects", shared, len(numbers)), strict=True):
+        masks[classes == number] = own
     return masks
 
 

@@ -1,5 +1,6 @@
 """Training the dictionary and the network from views."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,6 @@ _N_STEPS = 6
 
 def _describe(grey: np.ndarray) -> np.ndarray:
     return describe(edges_of(grey))
-
-
-def practice_scene(views: Views, row: int, kind: int, shift: float, rng: np.random.Generator) -> np.ndarray:
-    return scenes.standard_scene(views.pixels, views.masks, views.classes, row, kind, rng, shift)
 
 
 def _looks(views: Views, row: int, seed: int) -> np.ndarray:
@@ -102,11 +99,8 @@ def train(
     """
     views = views._replace(pixels=greys_of(views.pixels))
     n_units = len(views.classes)
-    with progress.task("Tuning a unit to each view", n_units) as advance:
-        looks = []
-        for look in runner.map(lambda row: _looks(views, row, seed), range(n_units)):
-            looks.append(look)
-            advance(1)
+    tuned = runner.map(lambda row: _looks(views, row, seed), range(n_units))
+    looks = progress.collect("Tuning a unit to each view", tuned, n_units)
     clean, usual = np.array([look[0] for look in looks]), np.array([look.mean(axis=0) for look in looks])
 
     cells = np.concatenate([look[::2] for look in looks[:: 1 + n_units // 100]]).reshape(-1, CHANNELS)
@@ -117,7 +111,7 @@ def train(
     dictionary.fit(cells[:: 1 + len(cells) // 10_000])
 
     targets = first_layer(dictionary, clean)
-    n_patterns = network.n_patterns or int(np.clip(3 * n_units, 1000, 4000))
+    n_patterns = int(np.clip(3 * n_units, 1000, 4000))
     hidden_sizes = n_units, max(256, _UNITS_PER_CLASS * len(network.classes_))
     network.set_params(hidden_sizes=hidden_sizes, n_steps=_N_STEPS, input_schedule=(1,) * (_N_STEPS - 1))
     network.n_features_in_, network.input_scale_ = targets.shape[1], 1.0
@@ -133,7 +127,8 @@ def train(
         rng = np.random.default_rng([seed, 12, epoch])
         # Classes are drawn evenly, however many pictures each has.
         rows = rng.choice(n_units, training.EPOCH, p=chances)
-        shown = [_describe(practice_scene(views, row, kind % 4, 2, rng)) for kind, row in enumerate(rows)]
+        scene = partial(scenes.standard_scene, views.pixels, views.masks, views.classes, rng=rng, shift=2)
+        shown = [_describe(scene(row, kind % len(scenes.KINDS))) for kind, row in enumerate(rows)]
         return training.Lesson(first_layer(dictionary, shown), targets[rows], views.classes[rows])
 
     counts = np.bincount(views.classes)

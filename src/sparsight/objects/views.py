@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from sparsight.objects.align import N_POINTS
 from sparsight.objects.check import CORE, N_MEASURES, OUTSIDE, RIM, Seen, check
@@ -78,12 +79,7 @@ def make_templates(views: Views) -> Templates:
 
 def _spread(masks: np.ndarray) -> np.ndarray:
     """Grown by a pixel up, down, left and right."""
-    grown = masks.copy()
-    grown[:, 1:] |= masks[:, :-1]
-    grown[:, :-1] |= masks[:, 1:]
-    grown[:, :, 1:] |= masks[:, :, :-1]
-    grown[:, :, :-1] |= masks[:, :, 1:]
-    return grown
+    return ndimage.binary_dilation(masks, axes=(1, 2))
 
 
 def _block_hues(view: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ _SECTIONS = {
 def write_report(model: Any, path: PathLike, title: str | None = None) -> None:
     """Write what a fitted model of any kind has learned as one self-contained page."""
     check_is_fitted(model)
-    kind = next(base.__name__ for base in type(model).__mro__ if base.__name__ in _SECTIONS)
+    kind = model._kind
     settings = {name: value for name, value in model._settings().items() if not hasattr(value, "shape")}
     page = render(
         "report.html", title=title or kind, kind=kind, settings=settings, sections=list(_SECTIONS[kind](model))

@@ -32,7 +32,7 @@ def _is_foreign(request: Request) -> bool:
 
 
 def make_app(model: Any, title: str) -> Starlette:
-    kind = type(model).__name__
+    kind = model._kind
     if kind not in _EXPLORERS:
         raise ValueError(f"There is a page for object and causes models, not for a {kind}. Try 'sparsight report'.")
     explorer = _EXPLORERS[kind](model)

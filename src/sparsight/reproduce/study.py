@@ -12,7 +12,7 @@ from sparsight.datasets import ImageSet, make_objects
 from sparsight.network import DynamicNetwork
 from sparsight.network.training import EPOCH
 from sparsight.objects import ObjectModel
-from sparsight.progress import task
+from sparsight.progress import collect
 from sparsight.reproduce.edge_codes import EdgeCoder
 from sparsight.reproduce.trials import Trial, make_trials, views
 from sparsight.runner import Runner
@@ -102,8 +102,6 @@ class Study:
     def _made(self, title: str, made: dict[Any, Any], keys: Sequence[Any], make: Callable[[Any], Any]) -> list[Any]:
         """Training is serial, so the cores each make one of those that are missing."""
         if missing := [key for key in dict.fromkeys(keys) if key not in made]:
-            with Runner(self.n_jobs) as runner, task(title, len(missing)) as advance:
-                for key, value in zip(missing, runner.map(make, missing), strict=True):
-                    made[key] = value
-                    advance(1)
+            with Runner(self.n_jobs) as runner:
+                made.update(zip(missing, collect(title, runner.map(make, missing), len(missing)), strict=True))
         return [made[key] for key in keys]

@@ -1,0 +1,24 @@
+"""Checks on what comes from users and from files."""
+
+from typing import Any
+
+import numpy as np
+
+
+def require(condition: object, problem: str) -> None:
+    """Raise a ValueError that states `problem` unless `condition` holds."""
+    if not condition:
+        raise ValueError(problem)
+
+
+def require_array(
+    array: Any, name: str, shape: tuple[int | None, ...], dtype: Any, low: float = -np.inf, high: float = np.inf
+) -> None:
+    """Require an array of this shape (None: any length) and type, whose numbers are finite and in [low, high]."""
+    require(isinstance(array, np.ndarray) and np.issubdtype(array.dtype, dtype), f"{name} has the wrong type")
+    require(array.dtype.isnative, f"{name} has a foreign byte order")
+    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    require(fits, f"{name} has shape {array.shape}, not {shape}")
+    if array.size and array.dtype.kind in "fiu":
+        least, most = array.min(), array.max()
+        require(np.isfinite([least, most]).all() and low <= least and most <= high, f"{name} has impossible values")

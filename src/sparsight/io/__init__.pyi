@@ -1,0 +1,10 @@
+from .formats import holds_images as holds_images
+from .image_sets import ImageCollection as ImageCollection
+from .image_sets import read_images as read_images
+from .images import read_image as read_image
+from .images import write_image as write_image
+from .options import TableOptions as TableOptions
+from .reading import read_signals as read_signals
+from .reading import read_table as read_table
+from .shards import Shards as Shards
+from .table import Table as Table

@@ -1,0 +1,142 @@
+"""A network's settings, and the layers that they describe. `training` fills in the weights."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from sparsight.base import SavedModel
+from sparsight.checks import require
+from sparsight.network import dynamics, wiring
+from sparsight.network.dynamics import Channel
+from sparsight.network.kernels import ABOVE, LATERAL, Wiring
+from sparsight.runner import Runner
+from sparsight.safe_write import PathLike
+
+MAX_STEPS = 1000
+_CHUNK_ROWS = 256
+
+
+class Layers(SavedModel):
+    """The part of `DynamicNetwork` that training and `ObjectModel` work with. The parameters are described there."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "hidden_sizes": ["array-like"],
+        "code_size": [Interval(Integral, 2, None, closed="left")],
+        "code_active": [Interval(Integral, 1, None, closed="left")],
+        "n_active": ["array-like", None],
+        "n_steps": [Interval(Integral, 2, MAX_STEPS, closed="both"), None],
+        "input_schedule": ["array-like", None],
+        "cost": [StrOptions({"activation", "preactivation"})],
+        "sparsity_weight": [Interval(Real, 0, None, closed="left")],
+        "sparsity_target": [Interval(Real, None, None, closed="neither")],
+        "norms": ["array-like", None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
+        "n_patterns": [Interval(Integral, 1, None, closed="left"), None],
+        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "expectation_share": [Interval(Real, 0, 1, closed="left")],
+        "feedback": ["boolean"],
+        "laterals": ["boolean"],
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        hidden_sizes: Sequence[int] = (512, 512),
+        *,
+        code_size: int = 256,
+        code_active: int = 10,
+        n_active: Sequence[int] | None = None,
+        n_steps: int | None = None,
+        input_schedule: Sequence[float] | None = None,
+        cost: str = "activation",
+        sparsity_weight: float = 0.0,
+        sparsity_target: float = -4.0,
+        norms: Sequence[Sequence[float]] | None = None,
+        learning_rate: float | None = None,
+        n_patterns: int | None = None,
+        dropout: float = 0.3,
+        expectation_share: float = 0.2,
+        feedback: bool = True,
+        laterals: bool = True,
+        checkpoint: PathLike | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.hidden_sizes = hidden_sizes
+        self.code_size = code_size
+        self.code_active = code_active
+        self.n_active = n_active
+        self.n_steps = n_steps
+        self.input_schedule = input_schedule
+        self.cost = cost
+        self.sparsity_weight = sparsity_weight
+        self.sparsity_target = sparsity_target
+        self.norms = norms
+        self.learning_rate = learning_rate
+        self.n_patterns = n_patterns
+        self.dropout = dropout
+        self.expectation_share = expectation_share
+        self.feedback = feedback
+        self.laterals = laterals
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def _n_steps(self) -> int:
+        return self.n_steps or len(self.hidden_sizes) + 4
+
+    def _wiring(self) -> Wiring:
+        net = wiring.lay_out(self.weights_, self.layer_sizes_.tolist(), self.n_active_, self.norms is None)
+        net.gain[:, 1] += getattr(self, "lifts_", 0)  # `ObjectModel` wires its network itself, and needs none
+        net.strengths[:, ABOVE] *= self.feedback
+        net.strengths[:, LATERAL] *= self.laterals
+        return net
+
+    def _input_channel(self, codes: Any, n_steps: int) -> Channel:
+        step = np.arange(n_steps)
+        if self.input_schedule is None:  # as a drive, the input can be overruled by feedback
+            return Channel(0, codes, to_state=step == 0, to_drive=2.0 * (step > 0))
+        return Channel(0, codes, to_state=np.append(self.input_schedule, np.zeros(n_steps))[:n_steps])
+
+    def _read_classes(self, last_drive: np.ndarray) -> np.ndarray:
+        """The nearest object code (eq. 5.3) is the one with the highest mean. Drives never tie, as states do at 0."""
+        return sparse.csr_array(self.codes_).dot(last_drive.T.astype(np.float64)).T / self.code_active
+
+    def _evidence(self, codes: Any) -> np.ndarray:
+        net = self._wiring()
+
+        def settle(block: Any) -> np.ndarray:
+            channel = self._input_channel(block, self._n_steps)
+            drives, _ = dynamics.run(net, [channel], self._n_steps, len(net.top_r) - 1, last_steps=1)
+            return self._read_classes(drives[0][:, 0])
+
+        with Runner(self.n_jobs) as runner:
+            return np.concatenate(list(runner.each(settle, codes, _CHUNK_ROWS)))
+
+    def _check_settings(self) -> None:
+        n_layers = len(self.hidden_sizes) + 2
+        for name, length in (("hidden_sizes", n_layers - 2), ("n_active", n_layers)):
+            if (counts := getattr(self, name)) is not None:
+                whole = np.shape(counts) == (length,) and all(isinstance(n, int | np.integer) and n > 0 for n in counts)
+                require(whole, f"{name} must be {length} positive whole numbers, not {counts}.")
+        if self.norms is not None:
+            fits = np.shape(self.norms) == (n_layers, 3) and _are_amounts(self.norms)
+            require(fits, f"norms must give 3 numbers, 0 or more, for each of the {n_layers} layers.")
+        if self.input_schedule is not None:
+            fits = np.ndim(self.input_schedule) == 1 and _are_amounts(self.input_schedule)
+            require(
+                fits and 0 < len(self.input_schedule) < self._n_steps,
+                f"input_schedule must be 1 to {self._n_steps - 1} numbers, 0 or more: it ends before the last step.",
+            )
+        require(self._n_steps >= n_layers, f"An input needs n_steps ≥ {n_layers} to reach the last layer.")
+
+
+def _are_amounts(values: Any) -> bool:
+    values = np.asarray(values)
+    return values.dtype.kind in "biuf" and bool(np.isfinite(values).all() and (values >= 0).all())

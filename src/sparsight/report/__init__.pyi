@@ -1,0 +1,16 @@
+from .causes import plot_bound as plot_bound
+from .causes import plot_cause as plot_cause
+from .causes import plot_causes as plot_causes
+from .causes import plot_priors as plot_priors
+from .coding import plot_atoms as plot_atoms
+from .coding import plot_error as plot_error
+from .coding import plot_usage as plot_usage
+from .objects import Examples as Examples
+from .objects import plot_detection as plot_detection
+from .objects import plot_fields as plot_fields
+from .objects import plot_imagination as plot_imagination
+from .objects import plot_masks as plot_masks
+from .objects import plot_recognition as plot_recognition
+from .objects import plot_reconstruction as plot_reconstruction
+from .objects import plot_segmentation as plot_segmentation
+from .page import write_report as write_report
