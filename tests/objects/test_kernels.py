@@ -44,9 +44,10 @@ def test_best_drive_matches_its_twin(seed, n_units, n_shifts, rows, columns):
     filters = rng.integers(-1000, 1000, (n_units, LENGTH), np.int16)
     shifts = rng.integers(-15, [rows, columns], (n_shifts, 2))
     favour = rng.uniform(0.5, 1, n_shifts).astype(np.float32)
+    units = rng.integers(n_units, size=n_units)
     drive, chosen = np.empty(n_units, np.float32), np.empty(n_units, np.int32)
-    best_drive(grid, shifts, favour, filters, drive, chosen)
-    expected = naive.drives(grid, shifts, favour, filters)
+    best_drive(grid, shifts, favour, filters, units, drive, chosen)
+    expected = naive.drives(grid, shifts, favour, filters[units])
     np.testing.assert_allclose(drive, expected.max(axis=0), rtol=1e-5)
     np.testing.assert_allclose(expected[chosen, np.arange(n_units)], drive, rtol=1e-5)
 

@@ -18,12 +18,20 @@ class Channel(NamedTuple):
     to_drive: Any = 0.0
 
 
+def _side_by_side(blocks: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Blocks of equally many rows, joined as the row starts, ascending columns and values of a CSR matrix."""
+    if any(map(sparse.issparse, blocks)):
+        joined = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
+        joined.sum_duplicates()
+        return joined.indptr.astype(np.int64), joined.indices.astype(np.int64), joined.data
+    dense = np.hstack(blocks, dtype=np.float32)  # SciPy would take longer than the network does on a few patterns
+    places = np.flatnonzero(dense)
+    starts = np.searchsorted(places, np.arange(len(dense) + 1) * dense.shape[1])
+    return starts, places % dense.shape[1], dense.take(places)
+
+
 def _pack(net: Wiring, channels: Sequence[Channel], n_steps: int) -> Inputs:
-    blocks = [sparse.csr_array(channel.rows) for channel in channels]
-    rows = sparse.hstack(blocks, format="csr") if len(blocks) > 1 else blocks[0]
-    if not rows.has_canonical_format:
-        rows = rows.copy()
-        rows.sum_duplicates()
+    starts, places, values = _side_by_side([channel.rows for channel in channels])
     columns = np.concatenate(
         [
             index * net.starts[-1] + np.arange(net.starts[channel.layer], net.starts[channel.layer + 1])
@@ -33,7 +41,7 @@ def _pack(net: Wiring, channels: Sequence[Channel], n_steps: int) -> Inputs:
     to_state, to_drive = np.zeros((2, len(channels), n_steps), np.float32)
     for index, channel in enumerate(channels):
         to_state[index], to_drive[index] = channel.to_state, channel.to_drive
-    return Inputs(rows.indptr.astype(np.int64), columns[rows.indices], rows.data.astype(np.float32), to_state, to_drive)
+    return Inputs(starts, columns[places], values, to_state, to_drive)
 
 
 def _new_activity(net: Wiring, n_steps: int) -> Activity:
@@ -59,15 +67,8 @@ def learn(net: Wiring, rule: Rule, channels: Sequence[Channel], first: Any, last
     """Train on each pattern in turn, towards the states `first` and `last` of the outer layers. Returns the error."""
     n_steps, n_layers = rule.error_weights.shape
     hidden = sparse.csr_array((first.shape[0], net.starts[-2] - net.starts[1]), dtype=np.float32)
-    wanted = sparse.hstack([sparse.csr_array(first), hidden, sparse.csr_array(last)], format="csr")
     no_timing = np.zeros((1, n_steps), np.float32)
-    targets = Inputs(
-        wanted.indptr.astype(np.int64),
-        wanted.indices.astype(np.int64),
-        wanted.data.astype(np.float32),
-        no_timing,
-        no_timing,
-    )
+    targets = Inputs(*_side_by_side([first, hidden, last]), no_timing, no_timing)
     now = _new_activity(net, n_steps)
     errors = Errors(
         np.empty_like(now.drive),

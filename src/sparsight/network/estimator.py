@@ -109,11 +109,7 @@ class DynamicNetwork(ClassifierMixin, Layers):
         else:
             channels = [self._input_channel(self._validated(inputs), steps)]
         net = self._wiring()
-        n_states = channels[0].rows.shape[0] * steps * int(net.starts[-1])
-        require(
-            n_states <= MAX_RECORDED_STATES,
-            f"{n_states:,} states are past the limit of {MAX_RECORDED_STATES:,}. Run fewer rows or steps at a time.",
-        )
+        check_recordable(channels[0].rows.shape[0] * steps * int(net.starts[-1]))
         net.strengths[:2, ABOVE] *= feedback_boost
         return dynamics.run(net, channels, steps)[0 if drives else 1]
 
@@ -176,6 +172,13 @@ class DynamicNetwork(ClassifierMixin, Layers):
         tags.input_tags.sparse = True
         tags.input_tags.positive_only = True
         return tags
+
+
+def check_recordable(n_states: int) -> None:
+    require(
+        n_states <= MAX_RECORDED_STATES,
+        f"{n_states:,} states are past the limit of {MAX_RECORDED_STATES:,}. Run fewer rows or steps at a time.",
+    )
 
 
 def class_numbers(classes: np.ndarray, labels: Any) -> np.ndarray:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special
+import scipy
+from scipy import sparse, special
 
 from sparsight import progress
 from sparsight.checkpoint import Checkpoint
@@ -173,4 +174,4 @@ def fit_sharpness(network: Layers, codes: Any, classes: np.ndarray, seed: int) -
         # A little doubt in each label keeps the answer finite when every row is right.
         return float(-0.998 * log_proba[np.arange(len(rows)), classes[rows]].mean() - 0.002 * log_proba.mean())
 
-    network.sharpness_ = float(optimize.minimize_scalar(loss, bounds=(0.01, 100), method="bounded").x)
+    network.sharpness_ = float(scipy.optimize.minimize_scalar(loss, bounds=(0.01, 100), method="bounded").x)

@@ -3,7 +3,8 @@
 from itertools import chain
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from sparsight import progress
 from sparsight.objects import scenes
@@ -52,7 +53,7 @@ def calibrate(searcher: Searcher, seen: Views, units: np.ndarray, seed: int, run
         found = rehearsal.search(queries)
         return list(zip(seen.classes[rows], found[::2], found[1::2], strict=True))
 
-    chunks = range(min(_SCENES, 200 + 4 * len(seen.classes)) // _CHUNK)
+    chunks = range(min(_SCENES, 200 + 4 * len(seen.classes), 48 + 8 * len(seen.classes)) // _CHUNK)
     trials = list(chain(*progress.collect("Calibrating", runner.map(rehearse, chunks), len(chunks))))
     calibration = Calibration(_fit_cues([(number, found) for number, found, _ in trials]), USUAL.signs)
 
@@ -97,7 +98,7 @@ def _fit_cues(trials: list[tuple[int, Hypotheses]]) -> np.ndarray:
         return float((total - np.where(is_right, scores, -np.inf).max(axis=1)).sum() + strays @ strays / 2)
 
     bounds = [(-1, None), (None, None), (-2, None), (0, None)]  # more evidence never counts against a class
-    return USUAL.cues + optimize.minimize(loss, np.zeros(len(_CUE_DOUBT)), bounds=bounds).x * _CUE_DOUBT
+    return USUAL.cues + scipy.optimize.minimize(loss, np.zeros(len(_CUE_DOUBT)), bounds=bounds).x * _CUE_DOUBT
 
 
 def _fit_signs(known: np.ndarray, unknown: np.ndarray) -> np.ndarray:
@@ -109,4 +110,4 @@ def _fit_signs(known: np.ndarray, unknown: np.ndarray) -> np.ndarray:
         slope = strays - special.expit(-margins) @ signs * _SIGN_DOUBT
         return strays @ strays / 2 - special.log_expit(margins).sum(), slope
 
-    return USUAL.signs + optimize.minimize(loss, np.zeros(len(_SIGN_DOUBT)), jac=True).x * _SIGN_DOUBT
+    return USUAL.signs + scipy.optimize.minimize(loss, np.zeros(len(_SIGN_DOUBT)), jac=True).x * _SIGN_DOUBT

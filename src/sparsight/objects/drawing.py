@@ -1,9 +1,10 @@
 """Reading layer 2 out as pictures and masks, laid where the object is."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage, optimize
+import scipy
+from scipy import ndimage
 
 from sparsight.objects import masks, pictures
 from sparsight.objects.align import N_POINTS, climb
@@ -14,7 +15,7 @@ from sparsight.objects.scenes import overlay
 from sparsight.objects.search import Searcher
 from sparsight.objects.sight import Level, Sight
 from sparsight.objects.views import Views
-from sparsight.objects.warping import frame_to_picture, warp
+from sparsight.objects.warping import frame_to_picture, inverse, warp
 
 _BLENDED = 6
 _POLISH = np.array([0.7, 0.3])
@@ -28,7 +29,7 @@ class Drawing(NamedTuple):
 
 
 def _lay(frame: np.ndarray, pose: np.ndarray, level: tuple[int, ...], shape: tuple[int, ...]) -> np.ndarray:
-    return warp(frame, shape, np.linalg.inv(frame_to_picture(pose, level, shape)))
+    return warp(frame, shape, inverse(frame_to_picture(pose, level, shape)))
 
 
 def _agreeing(evidence: np.ndarray, blur: float = 1.5, least: float = 0.0) -> np.ndarray:
@@ -57,12 +58,16 @@ def bounding_box(views: Views, sight: Sight, best: Hypotheses) -> tuple[int, int
     return left, top, right, bottom
 
 
-def nearest_views(searcher: Searcher, unit: int, count: int) -> np.ndarray:
-    """The unit, then those of its class whose pictures are most like its own."""
-    own = np.flatnonzero(searcher.views.classes == searcher.views.classes[unit])
-    small = (searcher.templates.greys[own, ::2, ::2] * searcher.views.masks[own, ::2, ::2]).astype(np.float32)
-    distances = np.square(small - small[own == unit]).sum(axis=(1, 2)) - (own == unit)
-    return own[np.argsort(distances, kind="stable")[:count]]
+def _lay_views(
+    views: Views, units: np.ndarray, poses: np.ndarray, level: tuple[int, ...], shape: tuple[int, ...], *more: Any
+) -> list[np.ndarray]:
+    """The units' pictures, their masks' shares, and any `more` (units, FRAME, FRAME) values, each in its pose."""
+    pixels = pictures.as_floats(views.pixels[units]).reshape(len(units), FRAME, FRAME, -1)
+    planes = [plane[..., None] for plane in (views.masks[units], *more)]
+    frames = np.concatenate([pixels, *planes], axis=3, dtype=np.float32)
+    laid = np.array([_lay(frame, pose, level, shape) for frame, pose in zip(frames, poses, strict=True)])
+    images = laid[..., :3] if views.pixels.ndim == 4 else laid[..., 0]
+    return [images, *np.moveaxis(laid[..., -len(planes) :], 3, 0)]
 
 
 def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -70,7 +75,7 @@ def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarr
 
     A new view lies between stored ones, so the mix predicts the hidden part better than any one of them.
     """
-    units = nearest_views(searcher, int(best.units[0]), _BLENDED)
+    units = searcher.nearest_views(int(best.units[0]), _BLENDED)
     poses = np.repeat(best.poses, len(units), axis=0)
     climb(searcher.templates.points, units, N_POINTS, level.field(), poses, _POLISH)
     # Half an object says little about its scale and tilt, so each view is also tried upright and at full size.
@@ -79,14 +84,11 @@ def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarr
     evidence, measures = searcher.templates.check(level.seen, units, poses)
     good = np.argsort(-measures[:, SUPPORT])[:_BLENDED]
     gain, offset = measures[good[0], [GAIN, OFFSET]].astype(np.float32)
-
-    def laid(frames: np.ndarray) -> np.ndarray:
-        pairs = zip(frames, poses[good], strict=True)
-        return np.array([_lay(frame, pose, level.shape, level.shape) for frame, pose in pairs])
-
-    images, shares = laid(searcher.views.pixels[units[good]]), laid(searcher.views.masks[units[good]])
-    images, evidence = gain * images + offset, laid(evidence[good].clip(-2, 2))
-    covered = laid(np.ones((len(good), FRAME, FRAME), np.float32))
+    extras = evidence[good].clip(-2, 2), np.ones((len(good), FRAME, FRAME), np.float32)
+    images, shares, evidence, covered = _lay_views(
+        searcher.views, units[good], poses[good], level.shape, level.shape, *extras
+    )
+    images = gain * images + offset
     trusted = _agreeing(evidence[:2].max(axis=0), least=0.5) & (shares[0] > 0.5)
     greys = np.array([pictures.with_channels(image, False)[trusted] for image in images])
     # Least squares with weights that are not negative, add up to 1, and lean a little towards being equal.
@@ -94,7 +96,7 @@ def _blend(searcher: Searcher, level: Level, best: Hypotheses) -> tuple[np.ndarr
     products = misses @ misses.T
     products += (0.1 * products.diagonal().min() + 1e-6) * np.eye(len(good))
     root = np.linalg.cholesky(products / products.max()).T
-    weights = optimize.nnls(np.vstack([root, np.ones(len(good))]), np.append(np.zeros(len(good)), 1))[0]
+    weights = scipy.optimize.nnls(np.vstack([root, np.ones(len(good))]), np.append(np.zeros(len(good)), 1))[0]
     weights = (weights / weights.sum()).astype(np.float32)
     # Near the frame's border only some of the views reach, and the others must not darken the mix.
     mix = weights[:, None, None] * covered
@@ -134,7 +136,7 @@ def imagine(
 ) -> np.ndarray:
     """A picture of a class: chance picks one of its units, whose view is mixed with a close neighbour's."""
     views = searcher.views
-    units = nearest_views(searcher, int(rng.choice(np.flatnonzero(views.classes == number))), 3)
+    units = searcher.nearest_views(int(rng.choice(np.flatnonzero(views.classes == number))), 3)
     level = Level(pictures.as_floats(views.pixels[units[0]]), use_colour=False)
     poses = np.tile(_CENTRED, (len(units), 1))
     agreements = climb(searcher.templates.points, units, N_POINTS, level.field(), poses, _POLISH)
@@ -144,12 +146,8 @@ def imagine(
     weights /= weights.sum()
     canvas = pictures.level_shape(shape, 0) if views.homes[units[0], 0] == 0 else _holding_frame(shape)
     poses[:, :2] += (np.array(canvas) - FRAME) / 2
-
-    def mixed(frames: np.ndarray) -> np.ndarray:
-        laid = [_lay(frame, pose, canvas, shape) for frame, pose in zip(frames, poses, strict=True)]
-        return np.tensordot(weights, laid, 1)
-
-    return _on_background(mixed(views.pixels[units]), mixed(views.masks[units]), background).clip(0, 1)
+    image, share = (np.tensordot(weights, laid, 1) for laid in _lay_views(views, units, poses, canvas, shape))
+    return _on_background(image, share, background).clip(0, 1)
 
 
 def _holding_frame(shape: tuple[int, int]) -> tuple[int, int]:

@@ -118,8 +118,8 @@ def describe(edges: np.ndarray) -> np.ndarray:
 
 def draw_descriptors(descriptors: np.ndarray) -> np.ndarray:
     """(n, GRID, GRID, CHANNELS) descriptors as pictures of the frame: a stroke along each cell's edge."""
-    offsets = np.arange(FRAME) % CELL - (CELL - 1) / 2
-    spread = descriptors.repeat(CELL, axis=1).repeat(CELL, axis=2)
-    normal = np.arctan2(spread[..., 3], spread[..., 2]) / 2
-    distance = offsets * np.cos(normal) + offsets[:, None] * np.sin(normal)
-    return (1.2 * np.hypot(spread[..., 2], spread[..., 3]) * np.exp(-0.7 * distance**2)).clip(0, 1).astype(np.float32)
+    offsets = np.arange(CELL, dtype=np.float32) - np.float32((CELL - 1) / 2)
+    cells = descriptors[:, :, None, :, None]  # (n, row, pixel's row in it, column, pixel's column in it, channels)
+    normal, strength = np.arctan2(cells[..., 3], cells[..., 2]) / 2, np.hypot(cells[..., 2], cells[..., 3])
+    distance = offsets * np.cos(normal) + offsets[:, None, None] * np.sin(normal)
+    return (1.2 * strength * np.exp(-0.7 * distance**2)).clip(0, 1).astype(np.float32).reshape(-1, FRAME, FRAME)

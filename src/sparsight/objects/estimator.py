@@ -157,7 +157,7 @@ class ObjectModel(ClassifierMixin, SavedModel):
         """Every layer's state at every step, as the network runs on the part of each image where the object is."""
         searcher = self._searcher()
         frames = self._each(images, lambda sight, answer: tracing.frame_of(sight, answer.best), expect)
-        return tracing.trace(searcher, np.array(frames), self._expected(expect, len(frames)))
+        return tracing.trace(searcher, np.array(frames), self._expected(expect, len(frames)), self.n_jobs)
 
     @property
     def views_(self) -> np.ndarray:
@@ -179,9 +179,9 @@ class ObjectModel(ClassifierMixin, SavedModel):
         searcher = self._searcher()
 
         def inspect(sight: Sight, answer: Answer) -> Any:
-            known = answer.known if expect is None else explain.presence(searcher, sight, answer)
-            trace = tracing.trace(searcher, tracing.frame_of(sight, answer.best)[None], self._expected(expect, 1))
+            trace = tracing.trace(searcher, tracing.frame_of(sight, answer.best)[None], self._expected(expect, 1), 1)
             drawn = drawing.draw(searcher, sight, answer.best, self.background_)
+            known = answer.known if expect is None else explain.presence(searcher, sight, answer)
             return answer.proba(len(self.classes_)), known, drawn, trace
 
         return self._each([image], inspect, expect)[0]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
 
 from sparsight.checks import require
 from sparsight.network.estimator import class_numbers
@@ -48,5 +47,6 @@ def evaluate(
     named = [
         class_numbers(model.classes_, model.predict(_PartlyHidden(images, share, random_state))) for share in shares
     ]
-    confusion = confusion_matrix(truth, named[0], labels=np.arange(len(model.classes_)))
+    confusion = np.zeros((len(model.classes_),) * 2, np.int64)
+    np.add.at(confusion, (truth, named[0]), 1)
     return Evaluation(np.array(shares, float), np.mean(named == truth, axis=1), confusion)

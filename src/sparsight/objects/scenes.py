@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparsight.objects.pictures import as_floats
-from sparsight.objects.warping import frame_to_picture, warp
+from sparsight.objects.warping import frame_to_picture, inverse, warp
 
 KINDS = ("clean", "half hidden", "in clutter", "half hidden in clutter")
 
@@ -54,7 +54,7 @@ def jostle(
     centre = (np.array(mask.shape) - 1) / 2
     y, x = centre + rng.uniform(-shift, shift, 2)
     pose = y, x, np.log1p(rng.uniform(-scale, scale)), rng.uniform(-tilt, tilt)
-    to_source = frame_to_picture((*centre, 0, 0), mask.shape, mask.shape) @ np.linalg.inv(
+    to_source = frame_to_picture((*centre, 0, 0), mask.shape, mask.shape) @ inverse(
         frame_to_picture(pose, mask.shape, mask.shape)
     )
     return warp(image, mask.shape, to_source), warp(mask, mask.shape, to_source) > 0.5

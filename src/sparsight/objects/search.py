@@ -14,7 +14,7 @@ from sparsight.objects import pictures
 from sparsight.objects.align import N_POINTS, climb
 from sparsight.objects.edges import CELL, FRAME, GRID
 from sparsight.objects.hypotheses import Calibration, Hypotheses, class_cues, known_signs
-from sparsight.objects.shortlist import Filters, as_integers, best_drive
+from sparsight.objects.shortlist import Filters, as_integers
 from sparsight.objects.sight import Level, Sight, encode
 from sparsight.objects.views import Templates, Views
 
@@ -22,6 +22,7 @@ SHORTLIST = 40  # units whose pose is searched for
 CHECKED = 10  # of those, the ones that get the top-down check
 NEAR_SHIFT = 8  # pixels beyond where the training pictures had their objects
 OVERHANG = 20  # pixels by which a wide search lets the frame stick out of the picture
+_SAMPLED_UNITS = 128
 _CALIBRATED_SHIFTS = (2 * NEAR_SHIFT // CELL + 1) ** 2
 _COARSE_STEPS, _FINE_STEPS = np.array([1.5]), np.array([0.7])
 
@@ -86,9 +87,25 @@ class Searcher:
         """How far from the centre the training pictures had their objects."""
         return float(np.quantile(np.hypot(*self.views.homes[:, 1:].T), 0.95))
 
+    @cached_property
+    def _thumbnails(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each class that has been drawn, its units, their pictures at half size, and those pictures' energies."""
+        return {}
+
     def all_levels(self, sight: Sight) -> list[int]:
         """The zoom levels that a wide search tries."""
         return [*range(max(pictures.deepest_level(sight.shape), *self.usual_levels) + 1)]
+
+    def nearest_views(self, unit: int, count: int) -> np.ndarray:
+        """The unit, then those of its class whose pictures are most like its own."""
+        number = self.views.classes[unit]
+        if number not in self._thumbnails:
+            own = np.flatnonzero(self.views.classes == number)
+            small = (self.templates.greys[own, ::2, ::2] * self.views.masks[own, ::2, ::2]).reshape(len(own), -1)
+            self._thumbnails[number] = own, small.astype(float), np.square(small, dtype=float).sum(axis=1)
+        own, small, energies = self._thumbnails[number]
+        distances = energies - 2 * (small @ small[own == unit][0]) - (own == unit)  # whole numbers, so exact
+        return own[np.argsort(distances, kind="stable")[:count]]
 
     def look(self, image: Any) -> Sight:
         return Sight(image, use_colour=len(self.templates.hues) > 0)
@@ -120,19 +137,30 @@ class Searcher:
     def _bottom_up(self, passes: list[_Pass]) -> tuple[np.ndarray, np.ndarray]:
         codes = encode(self.dictionary, [one.level.descriptors for one in passes])
         decoded = as_integers(codes @ self.dictionary.components_)
-        filters, scale = self.filters
-        drives = np.empty((len(passes), len(filters)), np.float32)
+        drives = np.empty((len(passes), len(self.views.classes)), np.float32)
         chosen = np.empty(drives.shape, np.int32)
         first = 0
         for one, drive, shift in zip(passes, drives, chosen, strict=True):
             rows, columns, _ = shape = one.level.descriptors.shape
             grid = decoded[first : first + rows * columns].reshape(shape)
-            best_drive(grid, one.shifts, one.favour, filters, drive, shift)
-            drive *= scale
+            units, stand_ins = self._units_to_drive(one.query.expected)
+            values, places = self.filters.drive(units, grid, one.shifts, one.favour)
+            drive[:], shift[:] = values[stand_ins], places[stand_ins]
             first += rows * columns
             if one.query.barred is not None:
                 drive[one.query.barred] = np.median(drive)
         return drives, chosen
+
+    def _units_to_drive(self, expected: int | None) -> tuple[np.ndarray, np.ndarray | slice]:
+        """The units whose drive is worked out, and for every unit the one of those that stands for it.
+
+        Beside an expected class's own units, the others only set the level of chance, and a sample does for that.
+        """
+        units = np.arange(len(self.views.classes))
+        if expected is None:
+            return units, slice(None)
+        step = max(1, len(units) // _SAMPLED_UNITS)
+        return np.unique(np.where(self.views.classes == expected, units, units - units % step), return_inverse=True)
 
     def _settle(self, passes: list[_Pass], drives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Layer 2's drives as standard scores, and each class's vote, after the upper layers have had their say."""

@@ -34,6 +34,14 @@ class Filters(NamedTuple):
         largest = max(float(np.abs(filters).max()), 1e-9)
         return Filters(as_integers(filters / largest), largest / UNIT_VALUE**2)
 
+    def drive(
+        self, units: np.ndarray, grid: np.ndarray, shifts: np.ndarray, favour: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """These units' drives, and the shift that each takes; see `best_drive`."""
+        drives, chosen = np.empty(len(units), np.float32), np.empty(len(units), np.int32)
+        best_drive(grid, shifts, favour, self.integers, units, drives, chosen)
+        return drives * self.scale, chosen
+
 
 @intrinsic
 def _block_products(_: Any, first: Any, second: Any, windows: Any) -> Any:
@@ -71,9 +79,15 @@ def _block_products(_: Any, first: Any, second: Any, windows: Any) -> Any:
 
 @kernel
 def best_drive(
-    grid: np.ndarray, shifts: np.ndarray, favour: np.ndarray, filters: np.ndarray, drive: np.ndarray, chosen: np.ndarray
+    grid: np.ndarray,
+    shifts: np.ndarray,
+    favour: np.ndarray,
+    filters: np.ndarray,
+    units: np.ndarray,
+    drive: np.ndarray,
+    chosen: np.ndarray,
 ) -> None:
-    """Write each unit's largest drive over `shifts`, each weighted by its `favour`, and which shift gave it.
+    """Write each listed unit's largest drive over `shifts`, each weighted by its `favour`, and which shift gave it.
 
     `grid` holds a picture's descriptors, and a shift is its (row, column) that the frame's first cell lies on.
     """
@@ -91,13 +105,13 @@ def best_drive(
                 target = windows[window, (row * GRID + begin) * CHANNELS :]
                 for at in range((end - begin) * CHANNELS):
                     target[at] = source[at]
-        for pair in range(0, len(filters), _UNITS):
-            units = pair, min(pair + 1, len(filters) - 1)
+        for pair in range(0, len(units), _UNITS):
+            both = pair, min(pair + 1, len(units) - 1)
             for first in range(0, count, _SHIFTS):
-                products = _block_products(filters[units[0]], filters[units[1]], windows[first:])
+                products = _block_products(filters[units[both[0]]], filters[units[both[1]]], windows[first:])
                 for index in range(_UNITS * _SHIFTS):
-                    unit, window = units[index // _SHIFTS], first + index % _SHIFTS
+                    place, window = both[index // _SHIFTS], first + index % _SHIFTS
                     if window < count:
                         total = favour[start + window] * np.float32(products[index])
-                        if total > drive[unit]:
-                            drive[unit], chosen[unit] = total, start + window
+                        if total > drive[place]:
+                            drive[place], chosen[place] = total, start + window

@@ -23,6 +23,7 @@ N_ATOMS = 16
 _VARIANTS = 4  # jostled copies of a view that its unit is tuned to
 _CLUTTER_SCENES = 600
 _UNITS_PER_CLASS = 6  # in layer 3
+_DICTIONARY_PASSES = 20
 _RIDGE = 0.07
 _N_STEPS = 6
 
@@ -45,7 +46,7 @@ def _looks(views: Views, row: int, seed: int) -> np.ndarray:
 def _clutter_moments(views: Views, seed: int) -> np.ndarray:
     """The second moments of a frame's descriptors in clutter, taken to depend only on the offset between two cells."""
     rng = np.random.default_rng([seed, 11])
-    groups = rng.integers(len(views.classes), size=(_CLUTTER_SCENES, 5))
+    groups = rng.integers(len(views.classes), size=(min(_CLUTTER_SCENES, 100 + 10 * len(views.classes)), 5))
     grids = [_describe(scenes.clutter(views.pixels[rows], views.masks[rows], rng, nearest=0)) for rows in groups]
     spectra = np.fft.rfft2(grids, (2 * GRID, 2 * GRID), axes=(1, 2))
     by_offset = np.fft.irfft2(np.einsum("nyxa,nyxb->yxab", spectra, spectra.conj()), axes=(0, 1))
@@ -108,10 +109,10 @@ def train(
     if len(cells) < N_ATOMS or not np.ptp(views.pixels, axis=(1, 2)).any():
         raise ValueError("The training pictures are blank: they have no edges to learn from.")
     dictionary = SparseDictionary(N_ATOMS, n_nonzero=2, positive=True, method=method, random_state=seed, n_jobs=1)
-    dictionary.fit(cells[:: 1 + len(cells) // 10_000])
+    dictionary.set_params(max_iter=_DICTIONARY_PASSES).fit(cells[:: 1 + len(cells) // 10_000])
 
     targets = first_layer(dictionary, clean)
-    n_patterns = int(np.clip(3 * n_units, 1000, 4000))
+    n_patterns = min(max(3 * n_units, 1000), 20 * n_units, 4000)
     hidden_sizes = n_units, max(256, _UNITS_PER_CLASS * len(network.classes_))
     network.set_params(hidden_sizes=hidden_sizes, n_steps=_N_STEPS, input_schedule=(1,) * (_N_STEPS - 1))
     network.n_features_in_, network.input_scale_ = targets.shape[1], 1.0
