@@ -4,7 +4,13 @@ from pandas.testing import assert_frame_equal
 
 from sparsight import BinaryMaximalCauses
 from sparsight.causes import select_causes
+from sparsight.causes.cells import Packer
+from sparsight.causes.em import expect
+from sparsight.causes.inference import Method
+from sparsight.causes.pruning import prune
+from sparsight.causes.tables import Parameters
 from sparsight.datasets.bars import bars_found, make_bars
+from sparsight.runner import Runner
 
 ROWS, BARS = make_bars(1000, "noisy", 0)
 
@@ -18,7 +24,29 @@ def test_the_search_finds_ten_stable_bars():
     assert selection.n_components == 10 and {9, 10, 11} <= set(selection.scores.index)
     assert bars_found(selection.model.components_, BARS).all() and selection.model.n_samples_seen_ == 1000
     assert selection.stability.min() > 0.95
-    assert selection.scores.loc[4, "stability"] < selection.scores.loc[10, "stability"]
+    assert selection.scores.loc[16, "stability"] < 0.9 < selection.scores.loc[10, "stability"]  # spare causes differ
+
+
+def planted(n_rows, n_causes, seed):
+    rng = np.random.default_rng(seed)
+    causes, on = rng.random((n_causes, 200)) < 0.06, rng.random((n_rows, n_causes)) < 0.12
+    return rng.random((n_rows, 200)) < np.where(on @ causes, 0.8, 0.01), causes
+
+
+def test_many_causes_are_counted_exactly():
+    rows, causes = planted(2000, 21, seed=2)
+    selection = select_causes(rows, template(), max_components=32, n_restarts=1)
+    assert selection.n_components == 21 and bars_found(selection.model.components_, causes).all()
+
+
+def test_a_union_of_two_causes_is_pruned_before_a_small_real_one():
+    rows, causes = planted(1000, 21, seed=2)
+    weights = np.where(np.vstack([causes, causes[0] | causes[1]]), 0.8, 0.01)
+    parameters = Parameters(weights, np.append(np.full(21, 0.11), 0.015), np.full(200, 0.01))
+    with Runner(1) as runner:
+        usefulness = expect(runner, Packer()(rows), parameters, Method(8)).usefulness
+    assert usefulness.argmin() != 21  # the E-step alone would keep the union
+    np.testing.assert_array_equal(prune(parameters, usefulness, 21).components, weights[:21])
 
 
 @pytest.mark.parametrize("count", [13, 16])

@@ -41,6 +41,11 @@ def test_two_classes_have_one_decision_that_sets_the_probability():
     np.testing.assert_allclose(network.predict_proba(TEST[0])[:, 1], expected)
 
 
+def test_training_of_default_length_ends_early_on_an_easy_problem():
+    network = small_network().fit(*noisy_rows(4000, 0))
+    assert len(network.history_) < 1200 / 2 and network.score(*TEST) > 0.95
+
+
 def test_full_size_layers_do_not_fall_silent_when_a_third_of_the_units_answer_alike():
     assert DynamicNetwork(n_patterns=500, random_state=0).fit(*TRAIN).score(*TEST) > 0.95
 

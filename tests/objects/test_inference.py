@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from sparsight.datasets import make_objects
 from sparsight.objects import evaluate, scenes
+from sparsight.objects.pictures import as_floats
 
 
 def scenes_of(examples, kind):
@@ -101,6 +102,19 @@ def test_detection(model, held_out):
     present, absent = (model.detect(shown, np.roll(held_out.labels, by)) for by in (0, 6))
     assert roc_auc_score(np.repeat([1, 0], len(shown)), np.r_[present, absent]) > 0.97
     assert np.median(present) > 0.5 > absent.max()
+
+
+def test_an_object_behind_a_known_one_is_detected_and_an_absent_one_is_not(model, held_out):
+    shown, others = np.zeros((len(held_out.labels), 64, 64), np.float32), np.roll(np.arange(len(held_out.labels)), 6)
+    for row, scene in enumerate(shown):
+        for one, right in ((row, -10), (others[row], 10)):
+            scenes.paste(scene, as_floats(held_out.images[one]), held_out.masks[one], 0, right)
+    listed = [
+        label in {one.label for one in found}
+        for label, found in zip(held_out.labels, model.recognize(shown), strict=True)
+    ]
+    assert np.mean(listed) > 0.5 and np.mean(model.detect(shown, held_out.labels)[listed] > 0.5) > 0.85
+    assert model.detect(shown, held_out.labels[others[others]]).max() < 0.5
 
 
 def test_imagination_is_varied_seeded_and_of_the_right_object(model):

@@ -267,19 +267,21 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         schedule = Schedule(batch_size, self.max_iter, self.tol, *_rho_range(self.rho))
         return Trainer(runner, rows.source, rows.weight, method, schedule)
 
-    def _start(self, runner: Runner, rows: TrainingRows) -> State:
+    def _start(self, runner: Runner, rows: TrainingRows, trained: Parameters | None = None) -> State:
         seed = draw_seed(self.random_state)
         starter = Starter(
             rows.sample, rows.weight, self._method(self.n_components), self.n_components, self.init, self.repair
         )
-        return State(seed, starter.best_of(runner, self.n_init, seed))
+        start = starter.best_of(runner, self.n_init, seed) if trained is None else starter.pruned(runner, trained)
+        return State(seed, start)
 
-    def _fit(self, runner: Runner, rows: TrainingRows) -> Self:
+    def _fit(self, runner: Runner, rows: TrainingRows, trained: Parameters | None = None) -> Self:
+        """Train from scratch, or on from a `trained` model that has as many causes or more."""
         trainer = self._trainer(runner, rows)
         data = rows.source if isinstance(rows.source, Cells) else (rows.source.shape, rows.sample, rows.monitor)
-        checkpoint = Checkpoint(self.checkpoint, self._settings(), data)
+        checkpoint = Checkpoint(self.checkpoint, self._settings(), data, trained)
         saved = checkpoint.restore()
-        state = self._start(runner, rows) if saved is None else State.restored(saved)
+        state = self._start(runner, rows, trained) if saved is None else State.restored(saved)
         n_iter = trainer.run(state, rows.monitor, checkpoint)
         state.sort_causes()
         self._keep(state, n_iter, rows.weight)

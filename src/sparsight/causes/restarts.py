@@ -61,9 +61,15 @@ class Starter:
             return starts[0]
         return max(starts, key=lambda start: expect(runner, self.sample, start, self.method).bound)
 
+    def pruned(self, runner: Runner, trained: Parameters) -> Parameters:
+        """Start from a trained model that has as many causes or more."""
+        expectation = expect(runner, self.sample, trained, self.method)
+        return Repairer(runner, self.sample, self.total_weight, self.method).shrink(
+            trained, expectation, self.n_causes
+        )[0]
+
     def _start(self, runner: Runner, seed: int) -> Parameters:
         seeder = Seeder(self.sample, np.random.default_rng(seed))
         parameters = seeder.start(self.kind, self.n_causes)
-        return (
-            Repairer(runner, seeder, self.total_weight, self.method).improve(parameters) if self.repair else parameters
-        )
+        repairer = Repairer(runner, self.sample, self.total_weight, self.method)
+        return repairer.improve(parameters, seeder) if self.repair else parameters

@@ -17,7 +17,7 @@ from sparsight.causes.cells import Cells, Packer
 from sparsight.causes.estimator import BinaryMaximalCauses
 from sparsight.causes.inference import Describer, Method
 from sparsight.causes.inputs import TrainingRows, check_rows, check_size, take_cells
-from sparsight.causes.repair import similarities
+from sparsight.causes.pruning import similarities
 from sparsight.causes.restarts import run_jobs
 from sparsight.causes.tables import Parameters
 from sparsight.rows import spread_rows
@@ -26,8 +26,10 @@ from sparsight.runner import Runner
 _MAX_ROWS = 25_000
 _HELD_OUT_SHARE = 0.25
 _MIN_ROWS = 8
-# Of the gain from the worst number to the best. Among many numbers, one beats the standard error by chance.
-_NEGLIGIBLE_SHARE = 0.005
+_FIRST_COUNT = 8
+_POLISHED_ROWS = 24_000
+# Of what an average cause gains. Among many numbers, one beats the standard error by chance.
+_NEGLIGIBLE_SHARE = 0.08
 # More candidates than in training keep the bound from favouring few causes.
 _SCORING_CANDIDATES = 12
 
@@ -58,10 +60,10 @@ def select_causes(
 ) -> Selection:
     """Find the fewest causes whose held-out score is as good as any, and fit them to all of X.
 
-    As good means within a standard error of the best, plus 0.5% of the range of the scores.
+    As good means within a standard error of the best, plus 8% of what an average cause gains.
     `model` gives every other setting, such as `random_state`. Unless `counts` lists the numbers to try, the number
-    doubles up to `max_components` while that helps, and is then bisected. Without `validation` rows, a quarter of the
-    rows is held out. The comparison uses at most 25,000 rows.
+    doubles up to `max_components` while that helps, and is then bisected. Smaller models are pruned from larger ones.
+    Without `validation` rows, a quarter of the rows is held out. The comparison uses at most 25,000 rows.
     """
     model = BinaryMaximalCauses() if model is None else clone(model)
     check_scalar(n_restarts, "n_restarts", Integral, min_val=1)
@@ -79,8 +81,9 @@ def select_causes(
             trials.search(max_components)
         else:
             trials.run(listed)
-    chosen = trials.choice()
-    model.set_params(n_components=chosen).fit(X)
+        chosen = trials.choice()
+        model.set_params(n_components=chosen)
+        model._fit(runner, model._training_rows(runner, X, None, reset=True), trials.best(chosen).parameters)
     stability = np.mean([_matches(model._parameters(), fit.parameters) for fit in trials.fits[chosen]], axis=0)
     return Selection(chosen, model, trials.table(), stability)
 
@@ -99,17 +102,28 @@ def _split(runner: Runner, model: BinaryMaximalCauses, X: Any, validation: Any, 
     return cells[~is_held_out], cells[is_held_out]
 
 
+class _Trial(NamedTuple):
+    n_causes: int
+    seed: int
+    trained: Parameters | None  # the model to prune
+
+
 class _Fit(NamedTuple):
     parameters: Parameters
     scores: np.ndarray  # of the held-out rows
 
 
 def _fit_and_score(
-    template: BinaryMaximalCauses, rows: TrainingRows, held_out: Cells, runner: Runner, trial: tuple[int, int]
+    template: BinaryMaximalCauses, rows: TrainingRows, held_out: Cells, runner: Runner, trial: _Trial
 ) -> _Fit:
-    n_causes, seed = trial
-    model = clone(template).set_params(n_components=n_causes, random_state=seed)._fit(runner, rows)
-    parameters = Parameters(model.components_, model.priors_, model.background_)
+    n_causes, seed, trained = trial
+    model = clone(template).set_params(n_components=n_causes, random_state=seed)
+    model.n_features_in_ = held_out.n_columns
+    if trained is None:
+        trained = model._fit(runner, rows)._parameters()
+    # Every number ends with the same few steps on all rows, so that the noise of batches decides nothing.
+    n_steps = min(model.max_iter, max(2, _POLISHED_ROWS // rows.source.shape[0]))
+    parameters = model.set_params(batch_size=None, max_iter=n_steps, rho=None)._fit(runner, rows, trained)._parameters()
     method = Method(max(model.n_candidates, _SCORING_CANDIDATES))
     describer, block_rows = (
         Describer.of(parameters, method),
@@ -119,35 +133,59 @@ def _fit_and_score(
 
 
 class _Trials:
-    """The restarts for each number of causes tried so far."""
+    """The restarts for each number of causes tried so far.
+
+    A restart fits the largest number from scratch, and prunes that to all the others. A model with causes to spare
+    seldom misses one, so this is both faster than a start for each number and less likely to end in a local optimum.
+    """
 
     def __init__(self, runner: Runner, job: Any, seeds: list[int]) -> None:
         self.runner, self.job, self.seeds = runner, job, seeds
         self.fits: dict[int, list[_Fit]] = {}
 
-    def run(self, counts: list[int]) -> None:
-        trials = [(count, seed) for count in counts for seed in self.seeds]
-        fits = run_jobs(self.runner, self.job, trials, f"Trying {', '.join(map(str, counts))} causes")
-        for (count, _), fit in zip(trials, fits, strict=True):
-            self.fits.setdefault(count, []).append(fit)
+    def run(self, counts: list[int], n_restarts: int | None = None) -> None:
+        """Make the restarts that these numbers lack, each from the next larger number's if there is one."""
+        for count in sorted(set(counts), reverse=True):
+            larger = min((other for other in self.fits if other > count), default=None)
+            fits = self.fits.setdefault(count, [])
+            trials = [
+                _Trial(count, seed, None if larger is None else self.fits[larger][restart].parameters)
+                for restart, seed in enumerate(self.seeds[:n_restarts])
+            ]
+            fits += run_jobs(self.runner, self.job, trials[len(fits) :], f"Trying {count} causes")
 
     def search(self, most: int) -> None:
-        self.run(sorted({min(count, most) for count in (1, 2, 4, 8)}))
-        while self.choice() == max(self.fits) < most:
-            self.run([min(2 * max(self.fits), most)])
-        while True:  # halve the gaps beside the choice, the lower first, to an eighth of it
+        top = self._find_top(most)
+        self.run([*self.fits, *(top >> halvings for halvings in range(top.bit_length()))])
+        while True:  # halve the gaps beside the choice: the lower one to nothing, and the upper to a sixth of it
             chosen = self.choice()
             below = max((count for count in self.fits if count < chosen), default=chosen)
             above = min((count for count in self.fits if count > chosen), default=chosen)
-            gaps = [(chosen + other) // 2 for other in (below, above) if abs(chosen - other) > max(1, chosen // 8)]
-            if not gaps:
+            if chosen - below <= 1 and above - chosen <= max(1, chosen // 6):
                 return
-            self.run(gaps[:1])
+            self.run([(chosen + (below if chosen - below > 1 else above)) // 2])
+
+    def _find_top(self, most: int) -> int:
+        """Double the number, with one restart, until it has causes to spare or scores worse than before."""
+        top, score_before = min(_FIRST_COUNT, most), -np.inf
+        while True:
+            before, self.fits, fewer = self.fits, {}, max(1, top * 3 // 4)
+            self.run([top, fewer, 1], n_restarts=1)
+            table = self.table()
+            if table["score"].max() < score_before:
+                self.fits = before
+                return max(before)
+            # At the rate at which the last quarter of the causes gained, would a doubling be chosen?
+            if top == most or table["behind"][fewer] <= np.log2(top / fewer) * _margins(table)[fewer]:
+                return top
+            top, score_before = min(2 * top, most), table["score"].max()
 
     def choice(self) -> int:
         table = self.table()
-        margin = table["error"] + _NEGLIGIBLE_SHARE * table["behind"].max()
-        return int(table.index[table["behind"] <= margin][0])
+        return int(table.index[table["behind"] <= _margins(table)][0])
+
+    def best(self, count: int) -> _Fit:
+        return max(self.fits[count], key=lambda fit: fit.scores.mean())
 
     def table(self) -> pd.DataFrame:
         # The median restart stands for its number: it is what one fit can be expected to reach.
@@ -164,6 +202,11 @@ class _Trials:
                 "stability": np.mean(others) if others else np.nan,
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("n_components")
+
+
+def _margins(table: pd.DataFrame) -> pd.Series:
+    """How far each number may be behind the best, and still count as being as good."""
+    return table["error"] + _NEGLIGIBLE_SHARE * table["behind"].max() / table.index
 
 
 def _matches(first: Parameters, second: Parameters) -> np.ndarray:

@@ -13,6 +13,7 @@ _CUT = 0.3  # a part keeps the columns that stand out at least this share as muc
 _PAIRED = 0.5  # the share of parts seeded by two columns
 _MIN_PRIOR, _MAX_PRIOR, _MAX_WEIGHT = 1e-3, 0.1, 0.95
 _TINY = 1e-12
+_PAIRED_COLUMNS, _PAIRS = 512, 16_384  # the most whose pairs are compared, and the most pairs to draw from
 
 
 class Seed(NamedTuple):
@@ -42,7 +43,7 @@ class Seeder:
         background = np.clip(self.means * _BACKGROUND_SHARE, MIN_PROBABILITY, MAX_PROBABILITY)
         empty = Parameters(np.empty((0, len(background))), np.empty(0), background)
         if kind == "parts":
-            return extended(empty, self.from_cells(n_causes, 1 - self.means[self.ones.indices]))
+            return extended(empty, self.from_pairs(n_causes, 1 - self.means[self.ones.indices]))
         noisy = np.minimum(self.means * self.rng.uniform(0.5, 1.5, (n_causes, len(background))), _MAX_WEIGHT)
         return extended(empty, [Seed(weights, 1 / (n_causes + 1)) for weights in noisy])
 
@@ -60,6 +61,28 @@ class Seeder:
             seeds.append(seed)
             odds *= (1 - 0.9 * salience / max(salience.max(), _TINY)) ** 2  # the next one looks elsewhere
             odds /= max(odds.max(), _TINY)
+        return seeds
+
+    def from_pairs(self, count: int, unexplained: np.ndarray) -> list[Seed]:
+        """Causes around the pairs of columns that are unexplained together far more often than by chance."""
+        if len(self.means) == 1:
+            return self.from_cells(count, unexplained)
+        residual = sparse.csr_array((unexplained**2, self.ones.indices, self.ones.indptr), self.ones.shape)
+        masses, weights = self.sample.weights @ residual, self.sample.weights
+        columns = np.argsort(-masses * self.rng.random(len(masses)))[:_PAIRED_COLUMNS]
+        cells = residual[:, columns].astype(np.float32).toarray()
+        firsts, seconds = np.triu_indices(len(columns), 1)
+        together = ((cells.T * weights.astype(np.float32)) @ cells)[firsts, seconds]
+        by_chance = masses[columns[firsts]] * masses[columns[seconds]] / weights.sum() + 0.5
+        ratio = np.maximum(together / by_chance, 1)
+        evidence = by_chance * (ratio * np.log(ratio) - ratio + 1)  # a Poisson count's gain in log likelihood
+        best = np.argsort(-evidence)[:_PAIRS]
+        firsts, seconds, odds, seeds = firsts[best], seconds[best], evidence[best] ** 2, []
+        for _ in range(count):
+            pair = self._draw(odds)
+            seeds.append(self._common_to(np.sqrt(cells[:, firsts[pair]] * cells[:, seconds[pair]], dtype=float))[0])
+            is_part = seeds[-1].weights[columns] > 0
+            odds[is_part[firsts] & is_part[seconds]] *= 1e-3  # the next one looks elsewhere
         return seeds
 
     def from_causes(self, count: int, chances: np.ndarray) -> list[Seed]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsight.causes.answers import expected_cells
-from sparsight.causes.repair import similarities
+from sparsight.causes.pruning import similarities
 from sparsight.causes.tables import Parameters
 
 _DUPLICATE_SIMILARITY = 0.98

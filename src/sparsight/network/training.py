@@ -18,6 +18,7 @@ from sparsight.network.layers import Layers
 from sparsight.runner import Runner
 
 EPOCH = 100  # patterns between normalisations (table 4)
+_REVIEW_EPOCHS = 50
 _LOUD_DRIVE = 2.2  # just past the middle of the sigmoid
 
 PUBLISHED: dict[str, Any] = {
@@ -131,6 +132,14 @@ def lessons_from(codes: Any, classes: np.ndarray, dropout: float, seed: int) -> 
     return lesson
 
 
+def _level_from(history: list[float]) -> float:
+    """The first review at which the error had stopped falling, or infinity. Easy problems need no more than that."""
+    for epoch in range(2 * _REVIEW_EPOCHS, len(history) + 1, _REVIEW_EPOCHS):
+        if np.mean(history[epoch * 2 // 3 : epoch]) > 0.99 * np.mean(history[epoch // 3 : epoch * 2 // 3]):
+            return epoch
+    return math.inf
+
+
 def train(
     network: Layers,
     lesson: Callable[[int], Lesson],
@@ -148,6 +157,10 @@ def train(
     epochs = range(len(history), n_epochs)
     with Runner(network.n_jobs) as runner, progress.task("Training the network", len(epochs)) as advance:
         for epoch, (inputs, targets, classes) in zip(epochs, runner.map(lesson, epochs), strict=True):
+            if network.n_patterns is None:
+                n_epochs = int(min(n_epochs, 2 * _level_from(history)))
+            if epoch >= n_epochs:
+                break
             object_codes = network.codes_[classes].astype(np.float32)
             luck = np.random.default_rng([seed, 3, epoch]).random((len(classes), 1))
             shown = sparse.csr_array(inputs.multiply(luck >= network.expectation_share / 2))
