@@ -1,5 +1,7 @@
 """What all benchmarks share: timing, peak memory, and tables in Markdown."""
 
+import ctypes
+import gc
 import multiprocessing
 import re
 import sys
@@ -22,7 +24,20 @@ def with_peak_memory(job, *args):
     """The peak resident megabytes (Linux) of this process while it runs `job(*args)`, and the result."""
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     result = job(*args)
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024, result
+    return _megabytes("VmHWM"), result
+
+
+def with_extra_memory(job, *args):
+    """The same, less what the process held before."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or what earlier jobs freed would be reused unseen
+    before = _megabytes("VmRSS")
+    peak, result = with_peak_memory(job, *args)
+    return max(peak - before, 0), result
+
+
+def _megabytes(measure):
+    return int(re.search(rf"{measure}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def in_fresh_process(job, *args):

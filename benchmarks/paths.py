@@ -5,9 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import in_fresh_process, print_table, run_sections, timed, with_peak_memory
+from benchmarks.harness import in_fresh_process, print_table, run_sections, timed, with_extra_memory
 
 # Rows of a table and signals; the side of a photograph; pictures of objects.
 SIZES = {"tiny": (100, 64, 10), "usual": (20_000, 512, 400), "ten times": (200_000, 1620, 4000)}
@@ -51,6 +52,7 @@ def _methods(size, folder):
         sparse_encode,
     )
     from sparsight.causes import select_causes
+    from sparsight.objects import evaluate
 
     table, classes, signals, photograph, scratched, images, labels = _inputs(size)
     causes, atoms = BinaryMaximalCauses(16, random_state=0), SparseDictionary(96, random_state=0)
@@ -62,11 +64,13 @@ def _methods(size, folder):
         "causes.transform": lambda: kept.update(transform=causes.transform(table)),
         "causes.inverse_transform": lambda: causes.inverse_transform(kept["transform"]),
         "causes.sample": lambda: causes.sample(len(table)),
+        "causes.summary": lambda: causes.summary(),
         "select_causes": lambda: select_causes(table, causes),
         **{
             f"dictionary.{name}": lambda name=name: getattr(atoms, name)(signals)
             for name in ("fit", "partial_fit", "transform", "score")
         },
+        "dictionary.inverse_transform, with transform": lambda: atoms.inverse_transform(atoms.transform(signals)),
         "sparse_encode, focuss": lambda: sparse_encode(signals, atoms.components_, method="focuss"),
         "coding.learn": lambda: kept.update(patches=coding.learn([photograph], random_state=0)),
         "coding.encode, decode": lambda: coding.decode(coding.encode(photograph, kept["patches"]), kept["patches"]),
@@ -78,7 +82,9 @@ def _methods(size, folder):
         "objects.fit": lambda: objects.fit(images, labels),
         **{f"objects.{name}": lambda name=name: getattr(objects, name)(images) for name in by_image},
         "objects.detect": lambda: objects.detect(images, labels),
+        "objects.evaluate": lambda: evaluate(objects, images, labels),
         "objects.imagine": lambda: objects.imagine(labels),
+        "objects.partial_fit, ten pictures": lambda: objects.partial_fit(images[:10], labels[:10]),
         "objects.save, load": lambda: (objects.save(folder / "objects.npz"), load(folder / "objects.npz")),
     }
 
@@ -89,7 +95,7 @@ def _time_methods(size):
             job()
         cells = {}
         for name, job in _methods(size, Path(folder)).items():
-            megabytes, (seconds, _) = with_peak_memory(timed, job)
+            megabytes, (seconds, _) = with_extra_memory(timed, job)
             cells[name] = f"{seconds:.3f} s, {megabytes:.0f} MB"
     return cells
 
@@ -99,7 +105,28 @@ def _print_by_size(title, columns):
 
 
 def methods():
-    _print_by_size("Python", [in_fresh_process(_time_methods, size)[1] for size in SIZES])
+    _print_by_size(
+        "Python, with the memory that each call adds, its result included",
+        [in_fresh_process(_time_methods, size)[1] for size in SIZES],
+    )
+
+
+def reading():
+    import pandas as pd
+
+    from sparsight import io
+
+    table, _, signals, *_ = _inputs("ten times")
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, frame, read in (
+            ("200,000 x 200 of 0, 1 and NA", pd.DataFrame(table).astype("Int8"), io.read_table),
+            ("200,000 x 48 of 17-digit numbers", pd.DataFrame(signals.astype(float)), io.read_signals),
+        ):
+            frame.add_prefix("x").to_csv(path := Path(folder, "table.csv"), index=False, na_rep="NA")
+            times = [timed(partial(reader, path), 2)[0] for reader in (read, pd.read_csv)]
+            rows.append([name, *(f"{seconds:.2f}" for seconds in times)])
+    print_table("Reading a CSV, seconds", ["Cells", "sparsight", "pandas.read_csv"], rows)
 
 
 def _write_inputs(size, folder):
@@ -177,8 +204,9 @@ def first_runs():
 
     with tempfile.TemporaryDirectory() as folder:
         rows = [*_time_commands("tiny", cell).items(), ("demo", cell("demo", folder))]
+        rows.append(("demo, with all compiled", f"{min(_run('demo', folder)[0] for _ in range(2)):.1f}"))
     print_table("With no kernel compiled yet, on the tiny input", ["Command", "Seconds"], rows)
 
 
 if __name__ == "__main__":
-    run_sections(methods, commands, first_runs)
+    run_sections(methods, reading, commands, first_runs)

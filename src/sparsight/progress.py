@@ -44,11 +44,20 @@ def task(description: str, total: float | None = None) -> Iterator[Callable[[flo
             bars.stop()
 
 
-def collect(description: str, results: Iterable[Result], total: float) -> list[Result]:
-    """About `total` results as a list, gathered under a bar."""
-    collected = []
-    with task(description, total) as advance:
+@contextmanager
+def track(description: str, results: Iterable[Result], total: float) -> Iterator[Iterator[Result]]:
+    """About `total` results, under a bar that each one moves on."""
+
+    def counted() -> Iterator[Result]:
         for result in results:
-            collected.append(result)
             advance(1)
-    return collected
+            yield result
+
+    with task(description, total) as advance:
+        yield counted()
+
+
+def collect(description: str, results: Iterable[Result], total: float) -> list[Result]:
+    """`track`, into a list."""
+    with track(description, results, total) as tracked:
+        return list(tracked)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from sparsight import io
 from tests.io.helpers import check
 
 BASKETS = "whole milk,bread\njam\nbread,jam,tea\ntea,whole milk\nbread\n"
@@ -106,3 +107,14 @@ def test_rare_and_unwanted_items_are_left_out(read):
 def test_other_tables_are_not_taken_for_baskets(read, content):
     with pytest.raises(ValueError, match=r"not yes or no|cells where"):
         read(content)
+
+
+@pytest.mark.parametrize(("top", "options"), [("item1,item2,item3", {}), ("Till 4\n", {}), ("Till 4", {"header": 1})])
+def test_a_title_that_comes_again_where_files_were_joined_is_no_basket(tmp_path, top, options):
+    part = top + "\n" + "milk,bread\ntea\nbread,jam,tea\n" * 8
+    (path := tmp_path / "joined.csv").write_text(part * 2)
+    table = io.read_table(path, **options)
+    assert table.shape == (48, 4) and "skipped 1 repeat" in table.describe()
+    if options:
+        with pytest.raises(ValueError, match="may be a title"):
+            io.read_table(path)

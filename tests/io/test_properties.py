@@ -135,6 +135,27 @@ def test_lines_keep_their_numbers_across_blocks(monkeypatch, split, end):
     assert found == {1: ["1", "22"], 3: ["333", "4"], 4: ["5"]}
 
 
+@given(st.integers(0, 1000), st.sampled_from([",.", ";,", " ."]), st.sampled_from(["%.17g", "%.5f", "%.6e"]))
+def test_measurements_read_in_bulk_are_the_same(tmp_path, seed, marks, number_format):
+    (separator, decimal), rng = marks, np.random.default_rng(seed)
+    values = rng.normal(size=(70, 3)) * 10.0 ** rng.integers(-3, 4, (70, 3))
+    cells = np.char.replace(np.char.mod(number_format, values), ".", decimal).astype(object)
+    cells[rng.integers(1, 70, 4), rng.integers(3, size=4)] = ["NA", f"-9{decimal}9999", f"1{decimal}0000", "7"]
+    header = separator.join(["id", *(f"40{column}{decimal}1234" for column in range(3))])
+    lines = [separator.join([f"{row}{decimal}25000", *cells[row]]) for row in range(70)]
+    (path := tmp_path / "table.txt").write_text("\n".join([header, *lines[:60], header, *lines[60:]]))
+    options = {"header": 1, "id": "id", "missing": "-9.9999", "separator": separator}
+    slow = io.read_signals(path, **options), io.read_table(path, threshold=0.5, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sparsight.io.delimited._WORTH_IMPORTING_ARROW", 0)
+        patch.setattr("sparsight.io.delimited._BLOCK_SIZE", 100)
+        assert len(split_simple(path.read_text(), separator, True).measurements) > 70
+        quick = io.read_signals(path, **options), io.read_table(path, threshold=0.5, **options)
+    for expected, table in zip(slow, quick, strict=True):
+        np.testing.assert_array_equal(table.values, expected.values)
+        assert table.shape == (70, 3) and table.row_names == expected.row_names and table.notes == expected.notes
+
+
 @pytest.mark.parametrize("name", [*SAVERS, "table.xlsx", "table.parquet"])
 def test_a_damaged_table_is_read_or_refused_by_name(tmp_path, name):
     path = tmp_path / name

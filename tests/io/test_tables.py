@@ -221,3 +221,9 @@ def test_numbers_can_name_the_columns_of_signals(read):
     )
     table = read("gene,17,5\np1,8,9\np2,7,9\np3,8,2\n", reader=io.read_signals)
     check(table, [[8, 9], [7, 9], [8, 2]], ["17", "5"], ["p1", "p2", "p3"])
+
+
+@pytest.mark.parametrize(("yes", "no", "n_rows"), [("True", "False", 3), ("1.0", "0.0", 3), ("1", "0", 4)])
+def test_pandas_numbers_over_two_columns_are_a_header_if_the_values_are_spelled_otherwise(tmp_path, yes, no, n_rows):
+    (path := tmp_path / "table.csv").write_text(f"0,1\n{yes},{no}\n{no},{no}\n{yes},{yes}\n")
+    assert io.read_table(path).shape == (n_rows, 2)

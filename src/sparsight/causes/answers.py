@@ -1,5 +1,7 @@
 """What the estimator's methods return for one block of rows."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,22 @@ class RankedCells(NamedTuple):
 
     columns: np.ndarray
     probabilities: np.ndarray
+
+    @classmethod
+    def joined(cls, blocks: Iterable["RankedCells"], _: int) -> "RankedCells":
+        return cls(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def stacked(blocks: Iterator[Any], n_rows: int) -> Any:
+    """Blocks of rows as one. Dense ones are written in place as they come, which halves the memory."""
+    first = next(blocks)
+    if sparse.issparse(first):
+        return sparse.vstack([first, *blocks], format="csr")
+    whole, start = np.empty((n_rows, *first.shape[1:]), first.dtype), 0
+    for block in chain([first], blocks):
+        whole[start : start + len(block)] = block
+        start += len(block)
+    return whole
 
 
 def bounds(block: Any, describer: Describer) -> np.ndarray:

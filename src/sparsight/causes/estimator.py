@@ -26,7 +26,7 @@ from sparsight.causes.training import Schedule, State, Trainer
 from sparsight.checkpoint import Checkpoint
 from sparsight.checks import require, require_array
 from sparsight.placement import runner_for
-from sparsight.progress import collect
+from sparsight.progress import track
 from sparsight.rows import RowSource
 from sparsight.runner import Runner
 from sparsight.safe_write import PathLike
@@ -150,15 +150,15 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     def transform(self, X: Any) -> np.ndarray:
         """P(cause is on | row), as (rows, causes)."""
-        return np.concatenate(self._answer(answers.chances, X))
+        return self._answer(answers.chances, X)
 
     def assign(self, X: Any) -> np.ndarray:
         """Each row's likeliest set of causes, as 0 and 1 in (rows, causes)."""
-        return np.concatenate(self._answer(answers.states, X))
+        return self._answer(answers.states, X)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """A lower bound on each row's log probability in nats; exact if `n_candidates` ≥ `n_components`."""
-        return np.concatenate(self._answer(answers.bounds, X))
+        return self._answer(answers.bounds, X)
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """The mean of `score_samples`."""
@@ -169,11 +169,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     def impute(self, X: Any) -> Any:
         """The rows as 0 and 1, with P(cell = 1 | observed cells) for NaN. Sparse rows and DataFrames stay so."""
-        blocks = self._answer(answers.imputed, X)
-        if any(sparse.issparse(block) for block in blocks):
-            filled = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
-        else:
-            filled = np.concatenate(blocks)
+        filled = self._answer(answers.imputed, X)
         if is_data_frame(X):
             from pandas import DataFrame
 
@@ -182,7 +178,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     def predict_cells(self, X: Any) -> np.ndarray:
         """P(cell = 1 | the row's other cells) for every cell, as (rows, columns)."""
-        return np.concatenate(self._answer(answers.cell_probabilities, X))
+        return self._answer(answers.cell_probabilities, X)
 
     def odd_cells(self, X: Any, count: int = 3) -> RankedCells:
         """Each row's most surprising cells: their `columns`, and the `probabilities` of the values found there."""
@@ -198,8 +194,9 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         on = check_array(X, dtype=np.float64)
         require(on.shape[1] == len(self.priors_), f"Expected {len(self.priors_)} causes in a row, not {on.shape[1]}.")
         require(on.min() >= 0 and on.max() <= 1, "A cause's state must be from 0 to 1. Pass what transform returns.")
-        chunks = self._chunks(len(on))
-        return np.concatenate([answers.expected_cells(on[chunk], parameters) for chunk in chunks])
+        return answers.stacked(
+            (answers.expected_cells(on[chunk], parameters) for chunk in self._chunks(len(on))), len(on)
+        )
 
     def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> np.ndarray:
         """New rows of 0 and 1. Without a `random_state` of its own it uses the estimator's."""
@@ -295,19 +292,20 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         self.history_, self.n_iter_, self.n_samples_seen_ = np.array(state.history), n_iter, n_samples_seen
         return self
 
-    def _answer(self, work: Callable[..., Any], X: Any, *args: Any) -> list[Any]:
-        """`work` for each block of rows."""
+    def _answer(self, work: Callable[..., Any], X: Any, *args: Any, join: Callable[..., Any] = answers.stacked) -> Any:
+        """`work` for each block of rows, put together by `join(results, n_rows)`."""
         parameters = self._parameters()
         source: RowSource = check_rows(self, X, reset=False)
         with self._runner(X) as runner:
             method = self._method(len(self.priors_))
             block_rows = method.block_rows(*self.components_.shape)
             blocks = runner.each(work, source, block_rows, Describer.of(parameters, method), *args)
-            return collect("Inferring causes", blocks, source.shape[0] / block_rows)
+            with track("Inferring causes", blocks, source.shape[0] / block_rows) as tracked:
+                return join(tracked, source.shape[0])
 
     def _rank(self, work: Callable[..., RankedCells], X: Any, count: int) -> RankedCells:
         check_scalar(count, "count", Integral, min_val=1)
-        return RankedCells(*(np.concatenate(part) for part in zip(*self._answer(work, X, count), strict=True)))
+        return self._answer(work, X, count, join=RankedCells.joined)
 
     def _chunks(self, n_rows: int) -> list[slice]:
         step = max(1, _CELLS_PER_CHUNK // max(self.components_.shape))

@@ -63,10 +63,8 @@ class Starter:
 
     def pruned(self, runner: Runner, trained: Parameters) -> Parameters:
         """Start from a trained model that has as many causes or more."""
-        expectation = expect(runner, self.sample, trained, self.method)
-        return Repairer(runner, self.sample, self.total_weight, self.method).shrink(
-            trained, expectation, self.n_causes
-        )[0]
+        repairer = Repairer(runner, self.sample, self.total_weight, self.method)
+        return repairer.shrink(trained, expect(runner, self.sample, trained, self.method), self.n_causes)[0]
 
     def _start(self, runner: Runner, seed: int) -> Parameters:
         seeder = Seeder(self.sample, np.random.default_rng(seed))

@@ -144,7 +144,7 @@ class _Trials:
         self.fits: dict[int, list[_Fit]] = {}
 
     def run(self, counts: list[int], n_restarts: int | None = None) -> None:
-        """Make the restarts that these numbers lack, each from the next larger number's if there is one."""
+        """Make the restarts that these numbers lack, by pruning the next larger number's if there is one."""
         for count in sorted(set(counts), reverse=True):
             larger = min((other for other in self.fits if other > count), default=None)
             fits = self.fits.setdefault(count, [])

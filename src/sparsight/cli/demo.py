@@ -1,8 +1,10 @@
 """`sparsight demo`: both models, trained on built-in data, with held-out figures and pictures."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +14,13 @@ from cyclopts import Parameter
 import sparsight
 from sparsight.cli.flags import Jobs, Seed
 from sparsight.cli.outputs import make_output_folder
+from sparsight.progress import task
+
+_REHEARSAL = """
+import sparsight
+toys = sparsight.datasets.make_objects(n_views=1)
+sparsight.ObjectModel(n_jobs=1).fit(toys.images[:2], toys.labels[:2])
+"""
 
 
 def demo(
@@ -25,12 +34,25 @@ def demo(
 
     make_output_folder(output)
     settings = {"random_state": seed, "n_jobs": jobs}
-    _causes(output, settings)
+    with _compiling_objects_meanwhile() if jobs != 1 else nullcontext():
+        _causes(output, settings)
     toys = sparsight.datasets.make_objects()
     is_test = np.arange(len(toys.images)) % 5 == 2
     _dictionary(output, settings, toys.images[~is_test], toys.images[is_test])
     _objects(output, settings, toys, is_test)
     print(f"\nPictures and models are in {output}. Next, try:\n  sparsight explore {output / 'objects.npz'}")
+
+
+@contextmanager
+def _compiling_objects_meanwhile() -> Iterator[None]:
+    """Numba compiles on one core at a time, so a second process fills the cache with the object model's kernels."""
+    with subprocess.Popen([sys.executable, "-P", "-c", _REHEARSAL], stderr=subprocess.DEVNULL) as helper:
+        try:
+            yield
+            with task("Preparing the object model"):
+                helper.wait()
+        finally:
+            helper.kill()
 
 
 @contextmanager

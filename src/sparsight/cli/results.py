@@ -79,8 +79,7 @@ def _delimited(names: list[str], leads: Iterator[Any], pieces: Iterable[Any], se
     for piece in pieces:
         kind = piece.dtype.kind if hasattr(piece, "dtype") else "O"
         if kind in "biuf":
-            pattern = separator.join([_NUMBER_FORMAT if kind == "f" else "%d"] * piece.shape[1])
-            lines = [(pattern % tuple(row)).replace("nan", "") for row in piece.tolist()]
+            lines = list(map(separator.join, _spelled(piece, _NUMBER_FORMAT if kind == "f" else "%d")))
         else:
             lines = [separator.join(map(_cell, row)) for row in piece]
         rows = zip(islice(leads, len(lines)), lines, strict=True)
@@ -89,8 +88,19 @@ def _delimited(names: list[str], leads: Iterator[Any], pieces: Iterable[Any], se
     yield header
 
 
+def _spelled(numbers: Any, number_format: str) -> list[list[str]]:
+    """Most cells of filled tables and of codes are 0 or 1, and need no formatting. The rest take one call."""
+    import numpy as np
+
+    is_one = numbers == 1
+    texts, is_other = np.array(["0", "1"], object).take(is_one), (numbers != 0) & ~is_one
+    others = tuple(numbers[is_other].tolist())
+    texts[is_other] = ((number_format + ",") * len(others) % others).replace("nan", "").split(",")[:-1]
+    return texts.tolist()
+
+
 def _cell(value: Any) -> str:
-    value = _plain(value)
+    value = value if isinstance(value, str) else _plain(value)
     if value is None:
         return ""
     if isinstance(value, int | float):
@@ -118,7 +128,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(_NUMBER_FORMAT % value) if math.isfinite(value) else None
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [item if type(item) is str else _plain(item) for item in value]
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     return str(value) if isinstance(value, Path) else value

@@ -10,7 +10,7 @@ from sparsight.io.choosing import choose
 from sparsight.io.columns import column_names
 from sparsight.io.expected import Expected
 from sparsight.io.header import row_on_line
-from sparsight.io.items import are_numbered, incidence, occur_once
+from sparsight.io.items import are_numbered, incidence, occur_once, with_copies
 from sparsight.io.meanings import (
     BLANK,
     TEXT,
@@ -31,12 +31,15 @@ def read_baskets(cells: Cells, meanings: Meanings, options: TableOptions, expect
     """Each line is a basket. Only the first column can be an ID."""
     if _has_lists_in_cells(cells):
         cells = _unfolded(cells)
-        meanings, options = Meanings.of(cells.words, options), replace(options, id=options.id or "1")
+        meanings, options = Meanings.of(cells, options), replace(options, id=options.id or "1")
     rows = np.flatnonzero(cells.filled)
     comments = [code for code, word in enumerate(cells.words) if word.startswith(("# ", "% "))]
     rows = rows[~np.isin(cells.codes[cells.starts[rows]], comments)]
     n_above, header = _above_baskets(cells, meanings, rows, options.header)
-    rows = rows[n_above:]
+    above, rows = rows[:n_above], rows[n_above:]
+    n_rows = len(rows)
+    if n_above and occur_once(cells, above):
+        rows = np.setdiff1d(rows, with_copies(cells, above), assume_unique=True)
     if not len(rows):
         raise ValueError("it has no baskets. If its header is one, give --header 0.")
     is_kept = np.zeros(len(cells.lengths), bool)
@@ -57,6 +60,8 @@ def read_baskets(cells: Cells, meanings: Meanings, options: TableOptions, expect
         id_name = header[0] if header and header[0] else "id"
         table = Table(values, items, cells.texts(firsts), id_name, lists_items=True).noting(id=id_name)
     notes = [f"skipped {count(n_above, cells.place)} above the baskets"] if n_above else []
+    if len(rows) < n_rows:
+        notes.append(f"skipped {count(n_rows - len(rows), 'repeat')} of that")
     return table.noting(*notes, *(["left out the item counts"] if starts_with_count else []))
 
 
@@ -116,7 +121,7 @@ def _stands_out(cells: Cells, meanings: Meanings, rows: np.ndarray) -> bool:
     is_repeated = np.bincount(cells.codes) > 1
     is_repeated[0] = False
     is_alone = np.array([not is_repeated[cells.row(row)].any() for row in rows[:1000]])
-    return bool(is_alone[0] and is_alone[1:].mean() < 0.05)
+    return bool(is_alone[1:].mean() < 0.05 and occur_once(cells, rows[:1]))
 
 
 def _is_header_of_baskets(cells: Cells, row: int, words: list[str]) -> bool:

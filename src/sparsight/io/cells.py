@@ -8,9 +8,9 @@ import itertools
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -27,16 +27,17 @@ _WRAPPING = frozenset(_INVISIBLE + "'")
 class Cells:
     """Rows of any lengths. Row n is `codes[starts[n]:starts[n + 1]]`, and code 0 is the empty cell."""
 
-    words: list[str]
+    words: Sequence[str]
     codes: np.ndarray
     starts: np.ndarray
     lines: np.ndarray  # where in the file each row is, from 1
     place: str = "line"  # what `lines` counts
     separator: str | None = None  # None unless the file is text
     has_header: bool | None = None  # None unless the format tells
+    measurements: np.ndarray = field(default_factory=partial(np.empty, 0))  # the last words' values, if already known
 
     @classmethod
-    def of_matrix(cls, words: list[str], codes: np.ndarray, place: str, has_header: bool | None = None) -> Self:
+    def of_matrix(cls, words: Sequence[str], codes: np.ndarray, place: str, has_header: bool | None = None) -> Self:
         rows = np.arange(len(codes) + 1)
         lines = rows[:-1] if has_header else rows[1:]
         return cls(words, codes.ravel(), rows * codes.shape[1], lines, place, has_header=has_header)
@@ -89,11 +90,11 @@ class CellCollector:
         self.starts.append(len(self.codes))
         self.lines.append(line)
 
-    def add_rows(self, words: list[str], cells: np.ndarray, ends: np.ndarray) -> None:
-        """Add the rows of the next lines: `cells` are places in `words`, and the rows end at `ends` among them."""
+    def add_rows(self, codes: np.ndarray, ends: np.ndarray) -> None:
+        """Add the rows of the next lines, which end at `ends` among the codes. Negative codes are kept as they are."""
         self.starts.frombytes((ends.astype(np.int64) + len(self.codes)).tobytes())
         self.lines.extend(range(len(self.lines) + 1, len(self.lines) + 1 + len(ends)))
-        self.codes.frombytes(self.encode(words)[cells].tobytes())
+        self.codes.frombytes(codes.data.cast("B"))
 
     def tidied(self, codes: np.ndarray) -> tuple[list[str], np.ndarray]:
         """The words without what surrounds them, and the codes with one number for words that are then equal."""
@@ -105,7 +106,7 @@ class CellCollector:
         renumbered = np.arange(len(words), dtype=np.int32)
         for code, tidy in changes.items():
             words[code], renumbered[code] = tidy, self.code_of.setdefault(tidy, code)
-        return words, renumbered[codes]
+        return words, np.where(codes < 0, codes, renumbered.take(codes, mode="clip"))
 
     def finish(self, place: str, separator: str | None = None) -> Cells:
         words, codes = self.tidied(np.frombuffer(self.codes, np.int32))

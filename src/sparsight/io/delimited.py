@@ -23,16 +23,18 @@ _OTHER_TEXT = re.compile(
     r"|<(?!NA>)[!?a-zA-Z]+[ >]|@relation"  # markup, ARFF
     r"|[-+.0-9]+( [0-9]+:[-+.0-9e]+)+ ?[\r\n])"  # SVMlight
 )
-_BLOCK_SIZE = 1 << 23
+_TOP_LINES = 50
+_BLOCK_SIZE = 1 << 20
 _WORTH_IMPORTING_ARROW = 3 << 20
 
 
 def read_delimited(
     data: bytes,
     name: str,
-    separator: str | None = None,
-    encoding: str | None = None,
-    usual_separator: str | None = None,
+    separator: str | None,
+    encoding: str | None,
+    usual_separator: str | None,
+    has_measurements: bool,
 ) -> Cells:
     """Split text into cells. `usual_separator` is for a file that shows none of its own."""
     text = _decode(data, encoding)
@@ -47,7 +49,7 @@ def read_delimited(
     n_lines = max(text.count("\n"), text.count("\r"), 1)
     limits.check_cells(n_lines, text.count(separator) // n_lines + 1)
     is_large = len(text) >= _WORTH_IMPORTING_ARROW
-    return (split_simple(text, separator) if is_large else None) or split_any(text, separator)
+    return (split_simple(text, separator, has_measurements) if is_large else None) or split_any(text, separator)
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
@@ -112,26 +114,12 @@ def split_any(text: str, separator: str) -> Cells:
     return collector.finish("line", separator)
 
 
-def split_simple(text: str, separator: str) -> Cells | None:
-    """As `split_any` and several times faster, but None if a quoted cell holds a separator, a quote or a line end."""
-    import pyarrow as pa
-    from pyarrow import compute
+def split_simple(text: str, separator: str, has_measurements: bool = False) -> Cells | None:
+    """As `split_any` and several times faster, but None for text whose quotes matter."""
+    from sparsight.io.bulk import split_bulk
 
-    collector = CellCollector()
-    for block in _blocks(text):
-        lines = compute.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
-        if separator == " ":
-            rows = compute.ascii_split_whitespace(compute.ascii_trim_whitespace(lines))
-        else:
-            rows = compute.split_pattern(lines, separator)
-        cells = rows.flatten().dictionary_encode()
-        words = cells.dictionary
-        if '"' in block:
-            if not compute.all(compute.match_substring_regex(words, '^(?:[^"]*| *"[^"]*")$')).as_py():
-                return None
-            words = compute.replace_substring(words, '"', "")
-        collector.add_rows(words.to_pylist(), cells.indices.to_numpy(), rows.offsets.to_numpy()[1:])
-    return collector.finish("line", separator)
+    top = "\n".join(next(_blocks(text), "").split("\n")[:_TOP_LINES]) if has_measurements else None
+    return split_bulk(_blocks(text), separator, top)
 
 
 def _blocks(text: str) -> Iterator[str]:

@@ -16,7 +16,7 @@ from sparsight.safe_write import PathLike
 
 
 def open_file(
-    path: Path, options: TableOptions = PLAIN, expected: Expected | None = None
+    path: Path, options: TableOptions = PLAIN, expected: Expected | None = None, real: bool = False
 ) -> tuple[str, Cells | Table, TableOptions]:
     """A file's format, its words or numbers, and the options together with the model's answers for such a file."""
     with _reporting_damage():
@@ -24,7 +24,9 @@ def open_file(
     options = options if expected is None else expected.fill_in(options, file_format)
     if file_format == "text":
         usual = None if expected is None else expected.separator
-        return file_format, read_delimited(data, path.name, options.separator, options.encoding, usual), options
+        has_measurements = real or (options.threshold is not None and options.layout is None and options.item is None)
+        cells = read_delimited(data, path.name, options.separator, options.encoding, usual, has_measurements)
+        return file_format, cells, options
     with _reporting_damage():
         if file_format == "xlsx":
             return file_format, read_xlsx(data, options.sheet), options

@@ -7,11 +7,13 @@ import numpy as np
 from sparsight.io.cells import Cells
 from sparsight.io.meanings import (
     LETTER,
+    NO,
     NUMBER,
     OTHER,
     TEXT,
     UNKNOWN,
     VALUE,
+    YES,
     Meanings,
     has_digit,
     is_id_heading,
@@ -119,6 +121,9 @@ def _recurs(sample: np.ndarray, at: int) -> bool:
 
 def _is_numbered_header(cells: Cells, meanings: Meanings, sample: np.ndarray) -> bool:
     """Whether the first row names the columns by numbers: pandas' 0, 1, 2, years, or codes after an ID heading."""
+    if len(sample) > 2 and cells.texts(sample[0]) in (["0"], ["0", "1"]):  # they are values too, unless spelled apart
+        below = np.unique(sample[1:])
+        return not np.isin(below, sample[0]).any() and bool((meanings.kinds[below] & (YES | NO)).any())
     if len(sample) < 2 or sample.shape[1] < 2 or len(np.unique(sample[0])) < sample.shape[1]:
         return False
     steps = np.diff(meanings.numbers[sample], axis=1)

@@ -12,6 +12,8 @@ from sparsight.io.meanings import (
     tidy_name,
 )
 
+_MOST_COPIES = 0.1  # as a share of the rows
+
 
 def incidence(cells: Cells, rows: np.ndarray, codes: np.ndarray, n_rows: int) -> tuple[sparse.csr_array, list[str]]:
     """The 0/1 matrix of (row, item) pairs, and the items in natural order, each in its commonest spelling."""
@@ -30,8 +32,24 @@ def incidence(cells: Cells, rows: np.ndarray, codes: np.ndarray, n_rows: int) ->
     return matrix, [spelling[key] for key in column_of_key]
 
 
+def with_copies(cells: Cells, rows: np.ndarray) -> np.ndarray:
+    """These rows and all that repeat one of them, as titles and headers do where files were joined."""
+    copies = [rows]
+    for row in rows:
+        same = np.flatnonzero(cells.lengths == cells.lengths[row])
+        for place, code in enumerate(cells.row(row)):
+            same = same[cells.codes[cells.starts[same] + place] == code]
+        copies.append(same)
+    return np.unique(np.concatenate(copies))
+
+
 def occur_once(cells: Cells, rows: np.ndarray) -> bool:
-    """Whether the words of these rows are found nowhere else, which items of a basket nearly always are."""
+    """Whether the words of these rows are found nowhere else, which items of a basket nearly always are.
+
+    A few whole copies of the rows do not count.
+    """
+    copies = with_copies(cells, rows)
+    rows = copies if len(copies) <= np.count_nonzero(cells.filled) * _MOST_COPIES else rows
     codes = np.concatenate([cells.row(row) for row in rows])
     return np.count_nonzero(np.isin(cells.codes, codes[codes > 0])) == np.count_nonzero(codes)
 

@@ -5,10 +5,12 @@ import re
 import unicodedata
 from array import array
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
+from sparsight.io.cells import Cells
 from sparsight.io.options import TableOptions
 
 # A word's kind is a set of these bits.
@@ -46,8 +48,9 @@ class Meanings:
     numbers: np.ndarray
 
     @classmethod
-    def of(cls, words: list[str], options: TableOptions) -> Self:
-        numbers = _plain_numbers(words)
+    def of(cls, cells: Cells, options: TableOptions) -> Self:
+        words = list(islice(cells.words, len(cells.words) - len(cells.measurements)))
+        numbers = np.concatenate([_plain_numbers(words), cells.measurements])
         not_numbers = np.flatnonzero(np.isnan(numbers)).tolist()
         local = [code for code in not_numbers if "," in words[code] or "." in words[code] or "−" in words[code]]
         numbers[local] = _local_numbers([words[code] for code in local])
@@ -102,7 +105,7 @@ def tidy_name(name: str) -> str:
 
 
 def _plain_numbers(words: list[str]) -> np.ndarray:
-    """What `float` makes of each word. Measurements have millions of different words, so the loop is left to `map`."""
+    """What `float` makes of each word. There may be millions of different words, so the loop is left to `map`."""
     found, unread = array("d"), iter(words)
     while len(found) < len(words):
         try:

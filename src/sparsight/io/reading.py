@@ -47,7 +47,7 @@ def read_signals(path: PathLike, options: TableOptions = PLAIN, *, like: Any = N
 
 
 def _read(path: Path, options: TableOptions, expected: Expected | None, real: bool) -> Table:
-    file_format, source, options = open_source(path, options, expected)
+    file_format, source, options = open_source(path, options, expected, real)
     if isinstance(source, Cells):
         table = _interpret(source, options, expected, real)
     else:
@@ -68,7 +68,7 @@ def _read(path: Path, options: TableOptions, expected: Expected | None, real: bo
 def _interpret(cells: Cells, options: TableOptions, expected: Expected | None, real: bool) -> Table:
     if not cells.filled.any():
         raise ValueError("it is empty.")
-    meanings = Meanings.of(cells.words, options)
+    meanings = Meanings.of(cells, options)
     layout = "table" if real else find_layout(cells, meanings, options, expected)
     if layout == "table":
         grid = find_grid(cells, meanings, options, expected)

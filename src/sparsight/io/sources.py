@@ -20,14 +20,14 @@ STREAM_FROM_BYTES = 256 << 20
 
 
 def open_source(
-    path: Path, options: TableOptions, expected: Expected | None
+    path: Path, options: TableOptions, expected: Expected | None, real: bool
 ) -> tuple[str, Cells | Table, TableOptions]:
     """As `open_file`, for folders and large arrays too."""
     is_large_array = is_npy(path) and path.stat().st_size >= STREAM_FROM_BYTES
     if path.is_dir() or (is_large_array and (path.stat().st_size > limits.MAX_BYTES or _can_stream(path, options))):
         options = options if expected is None else expected.fill_in(options, "folder")
         return "folder", _open_folder(path, options), options
-    return open_file(path, options, expected)
+    return open_file(path, options, expected, real)
 
 
 def _can_stream(path: Path, options: TableOptions) -> bool:

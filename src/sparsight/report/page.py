@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsight.report.charts import plot_curve
 from sparsight.report.templating import render
+from sparsight.report.tiles import write_figure
 from sparsight.safe_write import PathLike, replacing
 
 _LISTED_CAUSES = 200
@@ -29,7 +30,7 @@ def _picture(plot: Callable[..., Any], height: float = 2.8) -> str:
     plot(ax=figure.subplots())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the names are in the page's text as well, in the browser's fonts
-        figure.savefig(file, format="png", dpi=110, bbox_inches="tight")
+        write_figure(figure, file)
     return base64.b64encode(file.getvalue()).decode()
 
 

@@ -1,6 +1,7 @@
 """Plots of many small pictures."""
 
 from collections.abc import Mapping, Sequence
+from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -44,4 +45,8 @@ def plot_rows(rows: Mapping[str, np.ndarray], ax: Axes | None = None, captions: 
 def save_figure(figure: Figure, path: PathLike) -> None:
     """Write a figure as a PNG file."""
     with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=110, facecolor="white", bbox_inches="tight")
+        write_figure(figure, file)
+
+
+def write_figure(figure: Figure, file: BinaryIO) -> None:
+    figure.savefig(file, format="png", dpi=110, facecolor="white", bbox_inches="tight")

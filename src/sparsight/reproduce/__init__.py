@@ -23,6 +23,9 @@ def experiments(study: Study) -> dict[str, Callable[[Path], Rows]]:
         recognition.settings,
     )
     return {
-        **{run.__name__: run for run in (causes.bars, causes.mnist, causes.superposition, front_end.activation)},
+        **{
+            run.__name__: partial(run, n_jobs=study.n_jobs) for run in (causes.bars, causes.mnist, causes.superposition)
+        },
+        "activation": front_end.activation,
         **{run.__name__: partial(run, study=study) for run in on_objects},
     }

@@ -33,7 +33,7 @@ PUBLISHED: dict[str, Any] = {
 _NOT_GIVEN = "not given"
 
 
-def bars(out: Path, n_runs: int = 10) -> Rows:
+def bars(out: Path, n_jobs: int | None = None, n_runs: int = 10) -> Rows:
     """How often all bars are found, with the published method and with the defaults."""
     kinds, methods = get_args(Kind), {"published method": PUBLISHED, "defaults": {}}
     rows, panels = [], {}
@@ -44,7 +44,7 @@ def bars(out: Path, n_runs: int = 10) -> Rows:
                 found = []
                 for seed in range(n_runs):
                     images, truth = make_bars(1000, kind, seed)
-                    model = BinaryMaximalCauses(len(truth), random_state=seed, **settings).fit(images)
+                    model = BinaryMaximalCauses(len(truth), random_state=seed, n_jobs=n_jobs, **settings).fit(images)
                     found.append(bars_found(model.components_, truth))
                     panels.setdefault(f"{kind.capitalize()}: {name}, first run", model.components_)
                     advance(1)
@@ -54,7 +54,7 @@ def bars(out: Path, n_runs: int = 10) -> Rows:
     return rows
 
 
-def mnist(out: Path, n_digits: int = 40_000, n_iterations: int = 150) -> Rows:
+def mnist(out: Path, n_jobs: int | None = None, n_digits: int = 40_000, n_iterations: int = 150) -> Rows:
     """The published run: 64 causes and 8 candidates, after the first iteration and the last; and the defaults."""
     train, test = _digits("train")[:n_digits], _digits("test")[:n_digits]
     runs: dict[str, dict[str, Any]] = {
@@ -64,7 +64,7 @@ def mnist(out: Path, n_digits: int = 40_000, n_iterations: int = 150) -> Rows:
     }
     rows, panels = [], {}
     for name, settings in runs.items():
-        model = BinaryMaximalCauses(64, random_state=0, **settings).fit(train)
+        model = BinaryMaximalCauses(64, random_state=0, n_jobs=n_jobs, **settings).fit(train)
         panels[name] = model.components_
         rows.append((f"{name}: test nats", _NOT_GIVEN, f"{model.score(test):.1f}"))
         rows.append((f"{name}: causes on in a digit", _NOT_GIVEN, f"{model.priors_.sum():.1f}"))
@@ -72,10 +72,10 @@ def mnist(out: Path, n_digits: int = 40_000, n_iterations: int = 150) -> Rows:
     return rows
 
 
-def superposition(out: Path, n_digits: int = 10_000) -> Rows:
+def superposition(out: Path, n_jobs: int | None = None, n_digits: int = 10_000) -> Rows:
     """Digits rebuilt from the same causes by their maximum and by their sum."""
     test = _digits("test")[:1000]
-    model = BinaryMaximalCauses(64, random_state=0).fit(_digits("train")[:n_digits])
+    model = BinaryMaximalCauses(64, random_state=0, n_jobs=n_jobs).fit(_digits("train")[:n_digits])
     states = model.assign(test)
     by_max = model.inverse_transform(states)
     by_sum = model.background_ + states @ (model.components_ - model.background_)
