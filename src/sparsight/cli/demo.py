@@ -36,9 +36,9 @@ def demo(
     settings = {"random_state": seed, "n_jobs": jobs}
     with _compiling_objects_meanwhile() if jobs != 1 else nullcontext():
         _causes(output, settings)
-    toys = sparsight.datasets.make_objects()
-    is_test = np.arange(len(toys.images)) % 5 == 2
-    _dictionary(output, settings, toys.images[~is_test], toys.images[is_test])
+        toys = sparsight.datasets.make_objects()
+        is_test = np.arange(len(toys.images)) % 5 == 2
+        _dictionary(output, settings, toys.images[~is_test], toys.images[is_test])
     _objects(output, settings, toys, is_test)
     print(f"\nPictures and models are in {output}. Next, try:\n  sparsight explore {output / 'objects.npz'}")
 
