@@ -346,7 +346,7 @@ def cores():
     for name, job in jobs.items():
         one, two = np.min([[timed(partial(job, n_jobs=n))[0] for n in (1, 2)] for _ in range(3)], axis=0)
         rows.append([name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x"])
-    print_table("Wall-clock seconds", ["Job", "One core", "Two", "Speed-up"], rows)
+    print_table("Two cores, wall-clock seconds", ["Job", "One core", "Two", "Speed-up"], rows)
 
 
 def _denoise_tiled(repeats):

@@ -214,7 +214,7 @@ def ablation():
     }
     names = ["both", "box", "stripes", "the same, half hidden"]
     rows = [[variant, *(accuracy(model, name, 3) for name in names)] for variant, model in variants.items()]
-    print_table("Ablation, % right", ["Model", *names[:3], "moved and half hidden"], rows)
+    print_table("Ablation", ["Model", *names[:3], "moved and half hidden"], rows)
 
 
 def cost():

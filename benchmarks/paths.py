@@ -111,7 +111,7 @@ def methods():
     )
 
 
-def reading():
+def _time_reading():
     import pandas as pd
 
     from sparsight import io
@@ -126,7 +126,11 @@ def reading():
             frame.add_prefix("x").to_csv(path := Path(folder, "table.csv"), index=False, na_rep="NA")
             times = [timed(partial(reader, path), 2)[0] for reader in (read, pd.read_csv)]
             rows.append([name, *(f"{seconds:.2f}" for seconds in times)])
-    print_table("Reading a CSV, seconds", ["Cells", "sparsight", "pandas.read_csv"], rows)
+    return rows
+
+
+def reading():
+    print_table("Reading a CSV, seconds", ["Cells", "sparsight", "pandas.read_csv"], in_fresh_process(_time_reading)[1])
 
 
 def _write_inputs(size, folder):

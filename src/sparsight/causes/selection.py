@@ -40,7 +40,7 @@ class Selection:
 
     `scores` has a row for each number tried: its median held-out `score` over the restarts and their `spread`, how far
     it is `behind` the best number and the `error` of that, and how well the restarts agree on the causes (`stability`).
-    `stability` is the same for each cause of `model`: its mean cosine with its match in each restart.
+    `stability` is the same for each cause of `model`: its mean cosine with its match in each other restart.
     """
 
     n_components: int
@@ -82,9 +82,11 @@ def select_causes(
         else:
             trials.run(listed)
         chosen = trials.choice()
+        parent = trials.best(chosen)
         model.set_params(n_components=chosen)
-        model._fit(runner, model._training_rows(runner, X, None, reset=True), trials.best(chosen).parameters)
-    stability = np.mean([_matches(model._parameters(), fit.parameters) for fit in trials.fits[chosen]], axis=0)
+        model._fit(runner, model._training_rows(runner, X, None, reset=True), parent.parameters)
+    others = [fit for fit in trials.fits[chosen] if fit is not parent] or [parent]
+    stability = np.mean([_matches(model._parameters(), fit.parameters) for fit in others], axis=0)
     return Selection(chosen, model, trials.table(), stability)
 
 
