@@ -79,3 +79,8 @@ def test_threads_do_not_change_the_selection():
 def test_impossible_requests_are_refused(rows, options, message):
     with pytest.raises(ValueError, match=message):
         select_causes(rows, **options)
+
+
+@pytest.mark.parametrize("value", [0, 1, np.nan])
+def test_equal_rows_need_one_cause(value):
+    assert select_causes(np.full((300, 25), value), template()).n_components == 1

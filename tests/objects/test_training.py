@@ -164,3 +164,9 @@ def test_no_inconsistent_array_reaches_a_kernel(tmp_path):
                 group[name] = array
                 with pytest.raises(ValueError, match="Cannot load"):
                     sparsight.load(tmp_path / "bad.npz")
+
+
+def test_feedback_draws_edges_even_with_ten_views():
+    toys = make_objects(n_views=5)
+    edges = fit(toys.images[:10], toys.labels[:10]).trace(toys.images[:10]).edges[:, -1]
+    assert np.median(edges.max(axis=(1, 2))) > 0.15

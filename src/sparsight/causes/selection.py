@@ -26,6 +26,7 @@ from sparsight.runner import Runner
 _MAX_ROWS = 25_000
 _HELD_OUT_SHARE = 0.25
 _MIN_ROWS = 8
+_LEAST_ERROR = 0.003  # nats; equal rows have no error of their own
 _FIRST_COUNT = 8
 _POLISHED_ROWS = 24_000
 # Of what an average cause gains. Among many numbers, one beats the standard error by chance.
@@ -208,7 +209,7 @@ class _Trials:
 
 def _margins(table: pd.DataFrame) -> pd.Series:
     """How far each number may be behind the best, and still count as being as good."""
-    return table["error"] + _NEGLIGIBLE_SHARE * table["behind"].max() / table.index
+    return np.maximum(table["error"], _LEAST_ERROR) + _NEGLIGIBLE_SHARE * table["behind"].max() / table.index
 
 
 def _matches(first: Parameters, second: Parameters) -> np.ndarray:

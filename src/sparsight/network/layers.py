@@ -93,7 +93,7 @@ class Layers(SavedModel):
 
     def _wiring(self) -> Wiring:
         net = wiring.lay_out(self.weights_, self.layer_sizes_.tolist(), self.n_active_, self.norms is None)
-        net.gain[:, 1] += getattr(self, "lifts_", 0)  # `ObjectModel` wires its network itself, and needs none
+        net.gain[:, 1] += getattr(self, "lifts_", 0)  # a large `ObjectModel` needs none
         net.strengths[:, ABOVE] *= self.feedback
         net.strengths[:, LATERAL] *= self.laterals
         return net

@@ -24,6 +24,7 @@ _VARIANTS = 4  # jostled copies of a view that its unit is tuned to
 _CLUTTER_SCENES = 600
 _UNITS_PER_CLASS = 6  # in layer 3
 _DICTIONARY_PASSES = 20
+_FEW_UNITS = 100  # among fewer, no unit can stand out enough to fire without help
 _RIDGE = 0.07
 _N_STEPS = 6
 
@@ -123,6 +124,8 @@ def train(
     by_atom = dictionary.components_ @ filters.T.reshape(GRID * GRID, CHANNELS, n_units)
     network.weights(0, 1)[:] = by_atom.reshape(-1, n_units)
     _imprint_classes(network, views.classes, targets)
+    if n_units < _FEW_UNITS:
+        training.lift_quiet_layers(network, targets, seed)
 
     def lesson(epoch: int) -> training.Lesson:
         rng = np.random.default_rng([seed, 12, epoch])
