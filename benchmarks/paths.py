@@ -1,4 +1,4 @@
-"""Every public method and command on a tiny, a usual and a ten-times input, made up so that nothing was tuned to it."""
+"""Every public method and command on a made-up input at a tiny, a usual and a ten-times size."""
 
 import os
 import subprocess

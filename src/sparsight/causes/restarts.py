@@ -63,11 +63,15 @@ class Starter:
 
     def pruned(self, runner: Runner, trained: Parameters) -> Parameters:
         """Start from a trained model that has as many causes or more."""
-        repairer = Repairer(runner, self.sample, self.total_weight, self.method)
-        return repairer.shrink(trained, expect(runner, self.sample, trained, self.method), self.n_causes)[0]
+        if len(trained.priors) == self.n_causes:
+            return trained
+        expectation = expect(runner, self.sample, trained, self.method)
+        return self._repairer(runner).shrink(trained, expectation, self.n_causes)[0]
+
+    def _repairer(self, runner: Runner) -> Repairer:
+        return Repairer(runner, self.sample, self.total_weight, self.method)
 
     def _start(self, runner: Runner, seed: int) -> Parameters:
         seeder = Seeder(self.sample, np.random.default_rng(seed))
         parameters = seeder.start(self.kind, self.n_causes)
-        repairer = Repairer(runner, self.sample, self.total_weight, self.method)
-        return repairer.improve(parameters, seeder) if self.repair else parameters
+        return self._repairer(runner).improve(parameters, seeder) if self.repair else parameters

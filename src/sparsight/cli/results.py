@@ -100,7 +100,7 @@ def _spelled(numbers: Any, number_format: str) -> list[list[str]]:
 
 
 def _cell(value: Any) -> str:
-    value = value if isinstance(value, str) else _plain(value)
+    value = _plain(value)
     if value is None:
         return ""
     if isinstance(value, int | float):
@@ -123,12 +123,14 @@ def _json(names: list[str], leads: Iterator[Any], pieces: Iterable[Any]) -> Iter
 
 def _plain(value: Any) -> Any:
     """The value in Python's own types, with floats rounded as in CSV and None for what JSON cannot hold."""
+    if type(value) is str:  # the commonest case
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float):
         return float(_NUMBER_FORMAT % value) if math.isfinite(value) else None
     if isinstance(value, list | tuple):
-        return [item if type(item) is str else _plain(item) for item in value]
+        return [_plain(item) for item in value]
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     return str(value) if isinstance(value, Path) else value

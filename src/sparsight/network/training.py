@@ -157,7 +157,7 @@ def train(
     epochs = range(len(history), n_epochs)
     with Runner(network.n_jobs) as runner, progress.task("Training the network", len(epochs)) as advance:
         for epoch, (inputs, targets, classes) in zip(epochs, runner.map(lesson, epochs), strict=True):
-            if network.n_patterns is None:
+            if network.n_patterns is None and (epoch % _REVIEW_EPOCHS == 0 or epoch == epochs.start):
                 n_epochs = int(min(n_epochs, 2 * _level_from(history)))
             if epoch >= n_epochs:
                 break
