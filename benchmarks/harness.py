@@ -7,7 +7,10 @@ import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from pathlib import Path
+
+PAGES = Path(__file__).parents[1] / "docs" / "benchmarks"
 
 
 def timed(job, repeats=1, clock=time.perf_counter):
@@ -47,15 +50,31 @@ def in_fresh_process(job, *args):
 
 
 def print_table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    """Print a table row by row. With --write, also put it under the same title on the benchmark's page."""
+    print(f"\n## {title}\n")
+    lines = []
+    for row in chain([header, ["---"] * len(header)], rows):
+        lines.append("| " + " | ".join(map(str, row)) + " |")
+        print(lines[-1], flush=True)
+    if "--write" in sys.argv:
+        _write_table(PAGES / f"{Path(sys.argv[0]).stem}.md", title, "\n".join(lines) + "\n")
+
+
+def _write_table(page, title, table):
+    """Replace the first table under this heading, and keep the prose round it. A new title goes to the page's end."""
+    text = page.read_text() if page.exists() else ""
+    heading_and_prose = rf"^#+ {re.escape(title)}\n(?:(?![#|]).*\n)*"
+    if found := re.search(rf"({heading_and_prose})(?:\|.*\n)*", text, re.MULTILINE):
+        page.write_text(text[: found.end(1)] + table + text[found.end() :])
+    else:
+        page.write_text(f"{text}\n## {title}\n\n{table}")
 
 
 def run_sections(*sections):
     """Run the functions named on the command line, or all of them."""
     by_name = {section.__name__: section for section in sections}
-    if unknown := set(sys.argv[1:]) - set(by_name):
+    asked = [name for name in sys.argv[1:] if name != "--write"]
+    if unknown := set(asked) - set(by_name):
         sys.exit(f"Unknown section {', '.join(unknown)}. Choose from: {', '.join(by_name)}.")
-    for name in sys.argv[1:] or by_name:
+    for name in asked or by_name:
         by_name[name]()

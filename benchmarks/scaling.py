@@ -60,7 +60,7 @@ def growth():
 def workers():
     from distributed import Client, LocalCluster
 
-    from sparsight import cluster
+    from sparsight._core.compute import cluster
 
     source, results, sizes = Shards(shards(500_000)), [], {}
     add_up = cluster.add_up

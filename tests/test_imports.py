@@ -10,7 +10,7 @@ import sparsight
 
 SOURCE = Path(sparsight.__file__).parent
 # A part may import only from those in later groups. The shared modules, which are not named, come last.
-ORDER = ["__main__", "cli", "reproduce", "report loading", "datasets", "io", "objects", "causes coding network"]
+ORDER = ["__main__", "cli", "reproduce", "report", "datasets", "io", "objects", "causes coding network"]
 FILES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")

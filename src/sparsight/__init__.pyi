@@ -5,10 +5,10 @@ from . import io as io
 from . import network as network
 from . import objects as objects
 from . import report as report
+from ._core.persist.loading import load as load
+from ._core.progress import show_progress as show_progress
 from .causes import BinaryMaximalCauses as BinaryMaximalCauses
 from .coding import SparseDictionary as SparseDictionary
 from .coding import sparse_encode as sparse_encode
-from .loading import load as load
 from .network import DynamicNetwork as DynamicNetwork
 from .objects import ObjectModel as ObjectModel
-from .progress import show_progress as show_progress

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
+from sparsight._core.compute.runner import Runner
 from sparsight.causes.em import expect
 from sparsight.causes.inference import Method
 from sparsight.causes.tables import MIN_COLUMNS_TO_MERGE, make_tables
-from sparsight.runner import Runner
 from tests.causes import naive
 
 seeds = st.integers(0, 2**32 - 1)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sparsight import BinaryMaximalCauses, load
-from sparsight.archive import read_archive, write_archive
+from sparsight._core.persist.archive import read_archive, write_archive
 from sparsight.datasets import make_bars
 from tests.saved_models import VERSION_1
 
@@ -40,7 +40,7 @@ def test_a_model_from_the_first_release_still_gives_its_results():
         ("fitted", "history_", lambda _: [1]),
         ("fitted", "statistics_", lambda sums: sums | {"hits": sums["hits"][1:]}),
         ("fitted", "statistics_", lambda _: {}),
-        ("parameters", "n_components", lambda _: 3),
+        ("parameters", "n_components", lambda _: 0),
         ("parameters", "n_candidates", lambda _: 0),
         ("parameters", "rho", lambda _: ["a"]),
     ],

@@ -3,6 +3,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from sparsight import BinaryMaximalCauses
+from sparsight._core.compute.runner import Runner
 from sparsight.causes import select_causes
 from sparsight.causes.cells import Packer
 from sparsight.causes.em import expect
@@ -10,7 +11,6 @@ from sparsight.causes.inference import Method
 from sparsight.causes.pruning import prune
 from sparsight.causes.tables import Parameters
 from sparsight.datasets.bars import bars_found, make_bars
-from sparsight.runner import Runner
 
 ROWS, BARS = make_bars(1000, "noisy", 0)
 

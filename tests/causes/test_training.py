@@ -9,12 +9,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from sparsight import BinaryMaximalCauses, checkpoint
+from sparsight import BinaryMaximalCauses
+from sparsight._core.compute.runner import Runner
+from sparsight._core.persist import checkpoint
 from sparsight.causes import em, training
 from sparsight.causes.restarts import run_jobs
 from sparsight.causes.tables import make_tables
 from sparsight.datasets.bars import bars_found, make_bars
-from sparsight.runner import Runner
 from tests.causes import naive
 
 MANY, BARS = make_bars(5000, "noisy", 0)

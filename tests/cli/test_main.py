@@ -27,7 +27,7 @@ WITH_TRIAL_COMMANDS = """
 import itertools, sys, threading
 from sparsight.cli.main import app, main
 from sparsight.cli.results import write_results
-from sparsight.runner import Runner
+from sparsight._core.compute.runner import Runner
 
 @app.command
 def endless():
@@ -140,16 +140,3 @@ def test_ctrl_c_does_not_wait_for_busy_threads():
             assert (process.wait(60), process.stderr.read()) == (130, b"Interrupted.\n")
         finally:
             process.kill()
-
-
-def test_a_command_starts_without_pandas_and_can_still_use_it():
-    script = """
-import sys
-from sparsight.cli.start_up import import_scikit_learn
-import_scikit_learn()
-from sparsight import BinaryMaximalCauses, ObjectModel
-print(sorted({"pandas", "scipy.stats"} & set(sys.modules)))
-import scipy
-print(scipy.stats.mode([1, 2, 2]).mode, BinaryMaximalCauses(1).fit([[1, 1], [0, 0]] * 9).summary().shape)
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n2 (2, 5)\n"

@@ -6,8 +6,8 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparsight import SparseDictionary, load, sparse_encode
-from sparsight.archive import read_archive, write_archive
-from sparsight.checkpoint import Checkpoint
+from sparsight._core.persist.archive import read_archive, write_archive
+from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.coding.atoms import Atoms
 from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.residuals import code_and_sum
@@ -151,7 +151,7 @@ def test_a_killed_fit_resumes_to_the_same_model(method, resumed_with, tmp_path, 
         if len(offers) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("sparsight.checkpoint.SECONDS_BETWEEN_WRITES", 0)
+    monkeypatch.setattr("sparsight._core.persist.checkpoint.SECONDS_BETWEEN_WRITES", 0)
     monkeypatch.setattr(Checkpoint, "offer", die_at_the_third)
     model = make(**settings, checkpoint=tmp_path / "fit.checkpoint", random_state=np.random.RandomState(0))
     with pytest.raises(KeyboardInterrupt):

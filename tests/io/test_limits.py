@@ -16,7 +16,7 @@ READ_UNDER_A_CAP = """
 import pathlib, resource, sys
 import openpyxl, scipy.io
 from sparsight import io
-from sparsight.io import reading
+from sparsight.io.tables import reading
 cap = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + (400 << 20)
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):

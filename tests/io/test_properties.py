@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sparsight import io
-from sparsight.io.delimited import split_any, split_simple
+from sparsight.io.tables.delimited import split_any, split_simple
 from tests.io.helpers import check, model_of
 from tests.io.test_formats import FRAME, SAVERS
 
@@ -129,7 +129,7 @@ def test_both_ways_of_splitting_give_back_what_was_written(rows, quoting):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("split", [split_any, split_simple])
 def test_lines_keep_their_numbers_across_blocks(monkeypatch, split, end):
-    monkeypatch.setattr("sparsight.io.delimited._BLOCK_SIZE", 4)
+    monkeypatch.setattr("sparsight.io.tables.delimited._BLOCK_SIZE", 4)
     cells = split(end.join(["1  22 ", "", " 333\t4", "5"]), " ")
     found = {cells.lines[row]: cells.texts(cells.row(row)) for row in np.flatnonzero(cells.filled)}
     assert found == {1: ["1", "22"], 3: ["333", "4"], 4: ["5"]}
@@ -147,8 +147,8 @@ def test_measurements_read_in_bulk_are_the_same(tmp_path, seed, marks, number_fo
     options = {"header": 1, "id": "id", "missing": "-9.9999", "separator": separator}
     slow = io.read_signals(path, **options), io.read_table(path, threshold=0.5, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sparsight.io.delimited._WORTH_IMPORTING_ARROW", 0)
-        patch.setattr("sparsight.io.delimited._BLOCK_SIZE", 100)
+        patch.setattr("sparsight.io.tables.delimited._WORTH_IMPORTING_ARROW", 0)
+        patch.setattr("sparsight.io.tables.delimited._BLOCK_SIZE", 100)
         assert len(split_simple(path.read_text(), separator, True).measurements) > 70
         quick = io.read_signals(path, **options), io.read_table(path, threshold=0.5, **options)
     for expected, table in zip(slow, quick, strict=True):

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from sparsight import io
-from sparsight.rows import is_streamed
+from sparsight._core.compute.rows import is_streamed
 from tests.io.helpers import dense
 
 ROWS = np.random.default_rng(0).integers(0, 2, (60, 7), np.uint8)
@@ -53,7 +53,7 @@ def test_streamed_images_are_thresholded_as_they_are_read(tmp_path):
 
 
 def test_a_large_array_is_streamed_unless_its_options_need_it_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("sparsight.io.sources.STREAM_FROM_BYTES", 100)
+    monkeypatch.setattr("sparsight.io.tables.sources.STREAM_FROM_BYTES", 100)
     np.save(tmp_path / "rows.npy", ROWS)
     assert is_streamed(io.read_table(tmp_path / "rows.npy").values)
     assert is_streamed(io.read_signals(tmp_path / "rows.npy").values)

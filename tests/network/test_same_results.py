@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sparsight import DynamicNetwork, load
-from sparsight.archive import read_archive, write_archive
+from sparsight._core.persist.archive import read_archive, write_archive
 from sparsight.network import dynamics
 from tests.network.planted import NAMES, PROTOTYPES, noisy_rows, small_network
 from tests.saved_models import VERSION_1
@@ -49,7 +49,7 @@ def test_a_killed_fit_resumes_where_it_stopped(make, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return epochs[-1]
 
-    monkeypatch.setattr("sparsight.checkpoint.SECONDS_BETWEEN_WRITES", 0)
+    monkeypatch.setattr("sparsight._core.persist.checkpoint.SECONDS_BETWEEN_WRITES", 0)
     monkeypatch.setattr(dynamics, "learn", die_in_the_fourth_epoch)
     with pytest.raises(KeyboardInterrupt):
         make(checkpoint=path).fit(*TRAIN)

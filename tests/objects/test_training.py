@@ -8,8 +8,9 @@ from sklearn.datasets import load_sample_image
 from sklearn.exceptions import NotFittedError
 
 import sparsight
-from sparsight import ObjectModel, checkpoint
-from sparsight.archive import read_archive, write_archive
+from sparsight import ObjectModel
+from sparsight._core.persist import checkpoint
+from sparsight._core.persist.archive import read_archive, write_archive
 from sparsight.datasets import make_objects
 from sparsight.network import dynamics
 from sparsight.objects import scenes

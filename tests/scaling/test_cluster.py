@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 import sparsight
-from sparsight import BinaryMaximalCauses, SparseDictionary, cluster
+from sparsight import BinaryMaximalCauses, SparseDictionary
+from sparsight._core.compute import cluster
 from sparsight.causes import select_causes
 from sparsight.cli.main import main
 from sparsight.io import Shards

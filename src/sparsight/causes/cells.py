@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from sparsight.rows import RowSource
+from sparsight._core.compute.rows import RowSource
 
 _CELLS_PER_CHUNK = 1 << 20
 

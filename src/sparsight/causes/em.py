@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from sparsight._core.compute.rows import Batch, RowSource, one_pass
+from sparsight._core.compute.runner import Runner
 from sparsight.causes.inference import Learner, Method, Sums, sum_block
 from sparsight.causes.tables import MAX_PROBABILITY, MIN_COLUMNS_TO_MERGE, MIN_PROBABILITY, Parameters
-from sparsight.rows import Batch, RowSource, one_pass
-from sparsight.runner import Runner
 
 # Pseudo-counts. A column's background starts from a few rows at the column's mean, and its weights from the
 # background. Both also get a fraction of a 0, and the background of a 1, so that no cell is ever impossible.

@@ -1,35 +1,34 @@
 """The `BinaryMaximalCauses` estimator."""
 
-import os
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, check_scalar
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
-from sparsight.base import SavedModel, draw_seed
+from sparsight._core.base import SavedModel, draw_seed, fits_afresh, fits_further
+from sparsight._core.checks import require, require_array
+from sparsight._core.compute.placement import runner_for
+from sparsight._core.compute.rows import RowSource
+from sparsight._core.compute.runner import Runner
+from sparsight._core.frames import as_numbers, as_pandas, is_frame, like_frame
+from sparsight._core.parameters import ARRAY, BOOLEAN, COUNT, JOBS, NONE, PATH, SEED, Constraints, one_of, real
+from sparsight._core.persist.checkpoint import Checkpoint
+from sparsight._core.persist.safe_write import PathLike
+from sparsight._core.progress import track
 from sparsight.causes import answers
 from sparsight.causes.answers import RankedCells
 from sparsight.causes.cells import Cells, Packer
 from sparsight.causes.em import Statistics
 from sparsight.causes.inference import Describer, Method
-from sparsight.causes.inputs import TrainingRows, check_rows, check_size, check_weights, is_data_frame
+from sparsight.causes.inputs import TrainingRows, check_rows, check_size, check_weights
 from sparsight.causes.restarts import Starter
 from sparsight.causes.summary import find_redundant, summarise
 from sparsight.causes.tables import MAX_PROBABILITY, MIN_PROBABILITY, Parameters
 from sparsight.causes.training import Schedule, State, Trainer
-from sparsight.checkpoint import Checkpoint
-from sparsight.checks import require, require_array
-from sparsight.placement import runner_for
-from sparsight.progress import track
-from sparsight.rows import RowSource
-from sparsight.runner import Runner
-from sparsight.safe_write import PathLike
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -77,21 +76,21 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     _kind = "BinaryMaximalCauses"
     _saved = ("components_", "priors_", "background_", "history_", "n_iter_", "n_samples_seen_", "statistics_")
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left")],
-        "n_candidates": [Interval(Integral, 1, None, closed="left")],
-        "threshold": [Interval(Real, None, None, closed="neither"), None],
-        "init": [StrOptions({"parts", "noise"})],
-        "repair": ["boolean"],
-        "search": [StrOptions({"climb", "rank"})],
-        "rho": [Interval(Real, 1, MAX_RHO, closed="both"), tuple, list, None],
-        "batch_size": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
-        "checkpoint": [str, os.PathLike, None],
-        "random_state": ["random_state"],
-        "n_jobs": [Interval(Integral, None, -1, closed="right"), Interval(Integral, 1, None, closed="left"), None],
+    _constraints: ClassVar[Constraints] = {
+        "n_components": COUNT,
+        "n_candidates": COUNT,
+        "threshold": real() | NONE,
+        "init": one_of("parts", "noise"),
+        "repair": BOOLEAN,
+        "search": one_of("climb", "rank"),
+        "rho": real(1, MAX_RHO) | ARRAY | NONE,
+        "batch_size": COUNT | one_of("auto") | NONE,
+        "max_iter": COUNT,
+        "tol": real(0),
+        "n_init": COUNT,
+        "checkpoint": PATH | NONE,
+        "random_state": SEED,
+        "n_jobs": JOBS,
     }
 
     def __init__(
@@ -129,11 +128,13 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         self.n_jobs = n_jobs
         self.client = client
 
+    @fits_afresh
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn the causes. A row of weight 2 counts as two copies of it."""
         with self._runner(X) as runner:
             return self._fit(runner, self._training_rows(runner, X, sample_weight, reset=True))
 
+    @fits_further
     def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from one pass over more rows. The first call also finds the start, so give it a thousand or more."""
         is_new = not hasattr(self, "components_")
@@ -170,10 +171,12 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
     def impute(self, X: Any) -> Any:
         """The rows as 0 and 1, with P(cell = 1 | observed cells) for NaN. Sparse rows and DataFrames stay so."""
         filled = self._answer(answers.imputed, X)
-        if is_data_frame(X):
+        if is_frame(X):
             from pandas import DataFrame
 
-            return DataFrame(filled.toarray() if sparse.issparse(filled) else filled, X.index, X.columns)
+            given = as_pandas(X)
+            dense = filled.toarray() if sparse.issparse(filled) else filled
+            return like_frame(DataFrame(dense, given.index, given.columns), X)
         return sparse.csr_matrix(filled) if sparse.isspmatrix(X) else filled
 
     def predict_cells(self, X: Any) -> np.ndarray:
@@ -191,7 +194,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """P(cell = 1) for rows of causes that are on (1), off (0), or on independently with a probability."""
         parameters = self._parameters()
-        on = check_array(X, dtype=np.float64)
+        on = check_array(as_numbers(X), dtype=np.float64)
         require(on.shape[1] == len(self.priors_), f"Expected {len(self.priors_)} causes in a row, not {on.shape[1]}.")
         require(on.min() >= 0 and on.max() <= 1, "A cause's state must be from 0 to 1. Pass what transform returns.")
         return answers.stacked(
@@ -215,7 +218,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
         parameters = self._parameters()
         check_scalar(count, "count", Integral, min_val=1)
-        return DataFrame(summarise(parameters, _check_feature_names_in(self), count))
+        return DataFrame(summarise(parameters, OneToOneFeatureMixin.get_feature_names_out(self), count))
 
     def redundant_causes(self) -> dict[int, str]:
         """The causes that are dead or repeat another, with the reason. Any at all suggest fewer `n_components`."""
@@ -223,12 +226,9 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of `transform`'s columns: cause_0, cause_1 and so on."""
-        check_is_fitted(self)
-        _check_feature_names_in(self, input_features, generate_names=False)
+        self._check_usable()
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # refuses names that are not those of the fit
         return np.array([f"cause_{cause}" for cause in range(len(self.priors_))], dtype=object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -236,7 +236,6 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         return tags
 
     def _runner(self, X: Any) -> Runner:
-        self._validate_params()
         return runner_for(X, self.n_jobs, self.client)
 
     def _method(self, n_causes: int) -> Method:
@@ -248,8 +247,7 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         return Method(int(self.n_candidates), self.search == "climb", pack)
 
     def _parameters(self) -> Parameters:
-        check_is_fitted(self)
-        self._check_parameters()  # users may have set them by hand
+        self._check_usable()
         return Parameters(self.components_, self.priors_, self.background_)
 
     def _training_rows(self, runner: Runner, X: Any, sample_weight: Any, reset: bool) -> TrainingRows:
@@ -275,8 +273,9 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
     def _fit(self, runner: Runner, rows: TrainingRows, trained: Parameters | None = None) -> Self:
         """Train from scratch, or on from a `trained` model that has as many causes or more."""
         trainer = self._trainer(runner, rows)
-        data = rows.source if isinstance(rows.source, Cells) else (rows.source.shape, rows.sample, rows.monitor)
-        checkpoint = Checkpoint(self.checkpoint, self._settings(), data, trained)
+        in_memory = isinstance(rows.source, Cells)
+        identity = self._settings(), rows.source if in_memory else None, trained
+        checkpoint = Checkpoint(self.checkpoint, *identity, rows=None if in_memory else (runner, rows.source))
         saved = checkpoint.restore()
         state = self._start(runner, rows, trained) if saved is None else State.restored(saved)
         n_iter = trainer.run(state, rows.monitor, checkpoint)
@@ -312,6 +311,10 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
         return [slice(start, start + step) for start in range(0, n_rows, step)]
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
+        _rho_range(self.rho)
+
+    def _check_fitted(self) -> None:
         bounds = MIN_PROBABILITY, MAX_PROBABILITY
         require_array(self.priors_, "priors_", (None,), np.float64, *bounds)
         require_array(self.background_, "background_", (self.n_features_in_,), np.float64, *bounds)
@@ -323,11 +326,8 @@ class BinaryMaximalCauses(TransformerMixin, SavedModel):
 
     def _check_loaded(self) -> None:
         require(type(self.n_features_in_) is int, "n_features_in_ is not a whole number")
-        self._check_parameters()
         n_causes, n_columns = self.components_.shape
-        require(n_causes == self.n_components, "components_ disagrees with n_components")
         self._method(n_causes)
-        _rho_range(self.rho)
         require_array(self.history_, "history_", (None,), np.float64)
         require(type(self.n_iter_) is int and self.n_iter_ >= 0, "n_iter_ is not a count")
         weight, activity, hits, trials = Statistics(**self.statistics_)

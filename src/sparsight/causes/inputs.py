@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
+from sparsight._core.checks import require
+from sparsight._core.compute.rows import RowSource, is_streamed, spread_rows
+from sparsight._core.compute.runner import Runner
+from sparsight._core.frames import as_numbers, unmasked
 from sparsight.causes.cells import Cells, Packer, Weighted
 from sparsight.causes.inference import Method
-from sparsight.checks import require
-from sparsight.rows import RowSource, is_streamed, spread_rows
-from sparsight.runner import Runner
 
 MAX_CAUSES = 4096
 MAX_WEIGHTS = 20_000_000
@@ -20,28 +21,13 @@ _SAMPLE_ROWS = 2048
 _CELLS_PER_TAKE = 1 << 25
 
 
-def is_data_frame(X: Any) -> bool:
-    """Whether X is pandas' table. This package imports pandas only where it must, which commands seldom do."""
-    return hasattr(X, "iloc") and hasattr(X, "columns")
-
-
 def check_rows(estimator: BaseEstimator, X: Any, reset: bool) -> RowSource:
     """Check the shape and the column names. The values are checked when they are packed."""
     if is_streamed(X):
         if len(X.shape) != 2 or not all(length >= 1 for length in X.shape):
             raise ValueError(f"Expected a table of at least one row and one column, but its shape is {X.shape}.")
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    if is_data_frame(X):
-        import pandas as pd
-
-        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-            is_text = pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()
-            if is_text.any():
-                raise ValueError(
-                    f"Column {name!r} holds the value {column[is_text].iloc[0]!r}. Cells must be 0, 1 or missing: "
-                    "recode the column or leave it out."
-                )
-    return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    return validate_data(estimator, as_numbers(X), reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
 
 def check_size(n_causes: int, n_columns: int) -> None:
@@ -56,7 +42,10 @@ def check_size(n_causes: int, n_columns: int) -> None:
 
 def check_weights(sample_weight: Any, X: RowSource) -> np.ndarray:
     """Weights count copies of a row. Ones that average below 1 are scaled up, or the pseudo-counts would swamp them."""
-    weights = _check_sample_weight(sample_weight, np.empty((X.shape[0], 0)), dtype=np.float64, ensure_non_negative=True)
+    n_rows, weights = X.shape[0], np.asarray(unmasked(sample_weight), np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    require(weights.shape == (n_rows,), f"sample_weight has the shape {weights.shape}, but there are {n_rows} rows.")
+    require((weights >= 0).all(), "A sample weight is negative or missing. Weights count copies of a row.")
     if not weights.any():
         raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
     if weights.max() > 1e12:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from sparsight._core.compute.compilation import helper, kernel
+from sparsight._core.compute.vectors import Pointer, address, advance
 from sparsight.causes.credit import credit_softly, credit_winners
 from sparsight.causes.prediction import Raised, predict_row
 from sparsight.causes.search import choose_candidates
 from sparsight.causes.subset_sums import rank_candidates, sum_states
 from sparsight.causes.tables import Tables
 from sparsight.causes.workspace import Memory, Row, lay_out
-from sparsight.jit import helper, kernel
-from sparsight.lanes import Pointer, address, advance
 
 _LEAST_CHANCE = 1e-30
 

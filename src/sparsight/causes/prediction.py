@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparsight._core.compute.compilation import helper
+from sparsight._core.compute.vectors import Pointer, address, advance
 from sparsight.causes.subset_sums import chance_of_base, chance_of_winning
 from sparsight.causes.tables import Parameters
 from sparsight.causes.workspace import Row
-from sparsight.jit import helper
-from sparsight.lanes import Pointer, address, advance
 
 
 class Raised(NamedTuple):

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsight._core.compute.runner import Runner
 from sparsight.causes.cells import Cells
 from sparsight.causes.em import Expectation, expect, maximise
 from sparsight.causes.inference import Describer, Method, describe_block
 from sparsight.causes.pruning import prune
 from sparsight.causes.start import Seeder, extended
 from sparsight.causes.tables import Parameters
-from sparsight.runner import Runner
 
 _BUDGET = 2e6  # in the microseconds of `Method.row_cost`
 _PATIENCE, _REAL_GAIN = 4, 2e-3  # stop after this many repairs in a row gain less than this share

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from sparsight._core.compute.runner import Result, Runner
+from sparsight._core.progress import collect, task
 from sparsight.causes.cells import Cells
 from sparsight.causes.em import expect
 from sparsight.causes.inference import Method
 from sparsight.causes.repair import Repairer
 from sparsight.causes.start import Seeder
 from sparsight.causes.tables import Parameters
-from sparsight.progress import collect, task
-from sparsight.runner import Result, Runner
 
 
 class _JobRunner(Runner):

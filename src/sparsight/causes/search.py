@@ -5,9 +5,8 @@ Every cause's gain is kept up to date, and a move revisits only the slots whose 
 
 import numpy as np
 
-from sparsight.causes.workspace import Row, fetch
-from sparsight.jit import helper
-from sparsight.lanes import (
+from sparsight._core.compute.compilation import helper
+from sparsight._core.compute.vectors import (
     Pointer,
     Vector,
     advance,
@@ -20,6 +19,7 @@ from sparsight.lanes import (
     total,
     where_greater,
 )
+from sparsight.causes.workspace import Row, fetch
 
 # Gains are sums in single precision. Smaller ones may be rounding errors.
 _MIN_GAIN = 0.01

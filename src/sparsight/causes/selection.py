@@ -12,6 +12,8 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 
+from sparsight._core.compute.rows import spread_rows
+from sparsight._core.compute.runner import Runner
 from sparsight.causes import answers
 from sparsight.causes.cells import Cells, Packer
 from sparsight.causes.estimator import BinaryMaximalCauses
@@ -20,8 +22,6 @@ from sparsight.causes.inputs import TrainingRows, check_rows, check_size, take_c
 from sparsight.causes.pruning import similarities
 from sparsight.causes.restarts import run_jobs
 from sparsight.causes.tables import Parameters
-from sparsight.rows import spread_rows
-from sparsight.runner import Runner
 
 _MAX_ROWS = 25_000
 _HELD_OUT_SHARE = 0.25

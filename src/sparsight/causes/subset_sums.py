@@ -8,9 +8,19 @@ sums of the posterior then say how likely any set is to be all off, and so how l
 
 import numpy as np
 
+from sparsight._core.compute.compilation import helper
+from sparsight._core.compute.vectors import (
+    Pointer,
+    advance,
+    filled,
+    lane_count,
+    load,
+    maximum,
+    multiply_add,
+    store,
+    where_greater,
+)
 from sparsight.causes.workspace import Row
-from sparsight.jit import helper
-from sparsight.lanes import Pointer, advance, filled, lane_count, load, maximum, multiply_add, store, where_greater
 
 # "a > b times this" is "a ≥ b" in single precision, which gives ties to the earlier candidate.
 _JUST_BELOW_ONE = np.float32(1 - 2.0**-24)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsight.lanes import aligned_zeros, padded
+from sparsight._core.compute.vectors import aligned_zeros, padded
 
 LEVEL = np.dtype(np.float32)
 MIN_PROBABILITY = 1e-7

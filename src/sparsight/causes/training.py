@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from sparsight._core.compute.rows import Batch, RowSource, one_pass
+from sparsight._core.compute.runner import Runner
+from sparsight._core.persist.checkpoint import Checkpoint
+from sparsight._core.progress import task
 from sparsight.causes.cells import Cells
 from sparsight.causes.em import Statistics, expect, maximise, stripe_rows
 from sparsight.causes.inference import Method
 from sparsight.causes.tables import Parameters
-from sparsight.checkpoint import Checkpoint
-from sparsight.progress import task
-from sparsight.rows import Batch, RowSource, one_pass
-from sparsight.runner import Runner
 
 _STEPS_PER_REVIEW = 32
 _FULL_BATCH_LAG = 4  # a single step may dip, as winners change

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparsight._core.compute.compilation import helper
+from sparsight._core.compute.vectors import Pointer, address, advance, aligned_zeros, filled, padded, store
 from sparsight.causes.tables import LEVEL, Tables
-from sparsight.jit import helper
-from sparsight.lanes import Pointer, address, advance, aligned_zeros, filled, padded, store
 
 
 class Memory(NamedTuple):

@@ -20,7 +20,7 @@ def feature_names(model: "BinaryMaximalCauses") -> "np.ndarray":
     """The model's column names, or the ones that the readers give to unnamed columns."""
     import numpy as np
 
-    from sparsight.io.table import numbered
+    from sparsight.io.tables.table import numbered
 
     if hasattr(model, "feature_names_in_"):
         return model.feature_names_in_

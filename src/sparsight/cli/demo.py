@@ -12,9 +12,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import sparsight
+from sparsight._core.progress import task
 from sparsight.cli.flags import Jobs, Seed
 from sparsight.cli.outputs import make_output_folder
-from sparsight.progress import task
 
 _REHEARSAL = """
 import sparsight

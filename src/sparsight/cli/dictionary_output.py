@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sparsight._core.persist.safe_write import replacing
 from sparsight.cli.results import by_block, write_results
-from sparsight.safe_write import replacing
 
 if TYPE_CHECKING:
     from sparsight.coding import ImageCodes, SparseDictionary

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from sparsight.io.options import PLAIN, TableOptions
+from sparsight.io.tables.options import PLAIN, TableOptions
 
 __all__ = ["PLAIN", "Jobs", "Json", "NewModel", "Output", "Pictures", "Reading", "Scheduler", "Seed"]
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import sparsight
 from sparsight import io
+from sparsight._core.progress import task
 from sparsight.cli.outputs import say
-from sparsight.io.options import TableOptions
-from sparsight.progress import task
+from sparsight.io.tables.options import TableOptions
 
 if TYPE_CHECKING:
     from sparsight.io import ImageCollection, Table

@@ -11,9 +11,8 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from sparsight._core.progress import show_progress
 from sparsight.cli.outputs import say
-from sparsight.cli.start_up import import_scikit_learn
-from sparsight.progress import show_progress
 
 _COMMANDS = {
     "demo": ("demo", "Train both models on built-in data and draw the results."),
@@ -93,10 +92,10 @@ def _run(arguments: list[str]) -> None:
     if isinstance(getattr(command, "__self__", None), App):  # --help or --version
         command(*bound.args, **bound.kwargs)
         return
+    from sparsight._core.persist.checkpoint import keeping_checkpoints
     from sparsight.cli.compile_notice import announce_compilation
 
-    import_scikit_learn()
-    with warnings.catch_warnings(), show_progress(), announce_compilation():
+    with warnings.catch_warnings(), show_progress(), announce_compilation(), keeping_checkpoints():
         warnings.filterwarnings("ignore", module=r"PIL|openpyxl")  # about metadata and styles, which we do not use
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         command(*bound.args, **bound.kwargs)

@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 
 import sparsight
 from sparsight import io
+from sparsight._core.progress import task
 from sparsight.cli.flags import Jobs, Json, NewModel, Output, Pictures, Seed
 from sparsight.cli.inputs import load_model, read_pictures
 from sparsight.cli.outputs import (
@@ -20,7 +21,6 @@ from sparsight.cli.outputs import (
 )
 from sparsight.cli.results import write_results
 from sparsight.io.wording import count, made_unique, some_of
-from sparsight.progress import task
 
 if TYPE_CHECKING:
     from sparsight.io import ImageCollection
@@ -65,7 +65,7 @@ def train(
     for path in (output, show_masks):
         check_output(path, *inputs, add_to)
     if show_masks is not None:
-        from sparsight.io.images import writable_format
+        from sparsight.io.images.files import writable_format
 
         writable_format(show_masks)
     images = read_pictures(inputs, labelled=True, max_side=_SEARCHED_SIDE)

@@ -73,7 +73,7 @@ def _check_not_among_shards(output: Path, inputs: Iterable[Path]) -> None:
 
 def picture_targets(output: Path, images: "ImageCollection", *other_inputs: Path | None) -> list[Path]:
     """Where each image's result goes: `output` itself, or a PNG file of the same name in that folder."""
-    from sparsight.io.images import writable_format
+    from sparsight.io.images.files import writable_format
 
     if len(images) == 1 and output.suffix and not output.is_dir():
         check_output(output, *images.paths, *other_inputs)

@@ -6,8 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import sparsight
+from sparsight._core.progress import task
 from sparsight.cli.outputs import check_output, say
-from sparsight.progress import task
 
 
 def report(

@@ -10,8 +10,8 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sparsight._core.persist.safe_write import replacing
 from sparsight.io.wording import made_unique
-from sparsight.safe_write import replacing
 
 if TYPE_CHECKING:
     from sparsight.io import Table

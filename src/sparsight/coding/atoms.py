@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sparsight._core.compute.runner import serial_blas
+from sparsight._core.compute.vectors import VECTOR_BYTES, aligned_zeros, padded
 from sparsight.coding.products import correlate
 from sparsight.coding.signals import as_block
-from sparsight.lanes import VECTOR_BYTES, aligned_zeros, padded
-from sparsight.runner import serial_blas
 
 MAX_GRAM_BYTES = 256 << 20
 _GRAM_ROWS_PER_CALL = 192  # short calls keep Ctrl-C alive

@@ -14,15 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from sparsight.checkpoint import Checkpoint
+from sparsight._core.compute.runner import Runner
+from sparsight._core.persist.checkpoint import Checkpoint
+from sparsight._core.progress import task
 from sparsight.coding.atoms import Atoms
 from sparsight.coding.codes import Codes, stack, task_rows
 from sparsight.coding.focuss import FocussCoder
 from sparsight.coding.residuals import ResidualSums, sum_residuals
 from sparsight.coding.signals import as_block
 from sparsight.coding.state import LearningState
-from sparsight.progress import task
-from sparsight.runner import Runner
 
 DEFAULT_BLOCK_SIZE = 200
 _MAX_CODE_CELLS = 1 << 27

@@ -1,7 +1,6 @@
 """The dictionary-learning estimator."""
 
 from dataclasses import replace
-from numbers import Integral, Real
 from os import PathLike
 from typing import Any, ClassVar, Self, cast
 
@@ -9,16 +8,29 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from sparsight.base import SavedModel, draw_seed
-from sparsight.checkpoint import Checkpoint
-from sparsight.checks import require, require_array
+from sparsight._core.base import SavedModel, draw_seed, fits_afresh, fits_further
+from sparsight._core.checks import require, require_array, require_shape
+from sparsight._core.compute.placement import runner_for
+from sparsight._core.compute.rows import RowSource, spread_rows
+from sparsight._core.compute.runner import Runner, add_up
+from sparsight._core.frames import as_numbers
+from sparsight._core.parameters import (
+    ARRAY,
+    COUNT,
+    JOBS,
+    NONE,
+    PATH,
+    SEED,
+    Constraints,
+    real,
+)
+from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.coding import cndl
 from sparsight.coding.atoms import prepare
 from sparsight.coding.codes import Coder, chunk_rows
-from sparsight.coding.encoding import CODER_CONSTRAINTS, COUNT, DIVERSITY, default_nonzero, encode_rows, make_coder
+from sparsight.coding.encoding import CODER_CONSTRAINTS, DIVERSITY, default_nonzero, encode_rows, make_coder
 from sparsight.coding.focuss import FocussCoder
 from sparsight.coding.online import OnlineTrainer
 from sparsight.coding.patches import PatchShape
@@ -26,9 +38,6 @@ from sparsight.coding.residuals import code_and_measure
 from sparsight.coding.signals import CONVERSION, INFINITE_SIGNAL, as_block, as_rows, is_ready, precision
 from sparsight.coding.starting import atoms_from_sample, given_atoms
 from sparsight.coding.state import LearningState
-from sparsight.placement import runner_for
-from sparsight.rows import RowSource, spread_rows
-from sparsight.runner import Runner, add_up
 
 MAX_DICTIONARY_CELLS = 1 << 25
 
@@ -74,18 +83,18 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
 
     _kind = "SparseDictionary"
     _saved = ("components_", "history_", "usage_", "n_iter_", "_memory")
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _constraints: ClassVar[Constraints] = {
         **CODER_CONSTRAINTS,
-        "n_components": [COUNT, None],
-        "dict_init": ["array-like", None],
-        "max_iter": [COUNT, None],
-        "batch_size": [COUNT, None],
-        "learning_p": [DIVERSITY],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "reinit_every": [COUNT],
-        "checkpoint": [str, PathLike, None],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
+        "n_components": COUNT | NONE,
+        "dict_init": ARRAY | NONE,
+        "max_iter": COUNT | NONE,
+        "batch_size": COUNT | NONE,
+        "learning_p": DIVERSITY,
+        "learning_rate": real(0, closed="neither") | NONE,
+        "reinit_every": COUNT,
+        "checkpoint": PATH | NONE,
+        "random_state": SEED,
+        "n_jobs": JOBS,
     }
 
     def __init__(
@@ -131,12 +140,12 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         self.n_jobs = n_jobs
         self.client = client
 
+    @fits_afresh
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the dictionary from the rows of `X`."""
-        self._validate_params()
         X = self._rows(X, reset=True)
         with runner_for(X, self.n_jobs, self.client) as runner:
-            checkpoint = self._open_checkpoint(runner, X)
+            checkpoint = Checkpoint(self.checkpoint, self._settings(), rows=(runner, X))
             saved = checkpoint.restore()
             seed = saved["seed"] if saved else draw_seed(self.random_state)
             trainer = self._online(runner, X, seed) if self.method == "greedy" else self._cndl(runner, X, seed)
@@ -145,9 +154,9 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         checkpoint.finish()
         return self
 
+    @fits_further
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Go on learning, with one pass over the rows of `X`. Either method's codes drive the online update."""
-        self._validate_params()
         started = self.__sklearn_is_fitted__()
         X = self._rows(X, reset=not started)
         with runner_for(X, self.n_jobs, self.client) as runner:
@@ -164,7 +173,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The signals that the codes `X` stand for, with no values missing."""
-        check_is_fitted(self)
+        self._check_usable()
         codes = as_rows(X, "X")
         if codes.shape[1] != len(self.components_):
             raise ValueError(f"The codes have {codes.shape[1]} columns, but there are {len(self.components_)} atoms.")
@@ -179,21 +188,16 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         return float(-error / max(n_observed, 1))
 
     def _rows(self, X: Any, reset: bool) -> RowSource:
-        if not reset and not hasattr(self, "components_"):
-            check_is_fitted(self)
+        if not reset:
+            self._check_usable()
         if not is_ready(X):
-            return validate_data(self, X, reset=reset, **CONVERSION)
+            return validate_data(self, as_numbers(X), reset=reset, **CONVERSION)
         if reset or hasattr(self, "feature_names_in_") or X.shape[1] != self.n_features_in_:
             validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 
     def _coder(self) -> Coder:
         return make_coder(self.n_features_in_, **{name: getattr(self, name) for name in CODER_CONSTRAINTS})
-
-    def _open_checkpoint(self, runner: Runner, X: RowSource) -> Checkpoint:
-        if self.checkpoint is None:
-            return Checkpoint(None)
-        return Checkpoint(self.checkpoint, self._settings(), tuple(X.shape), _sample(runner, X, 4096, 0))
 
     def _n_atoms(self) -> int:
         default = min(2 * self.n_features_in_, 1024) if self.dict_init is None else np.shape(self.dict_init)[0]
@@ -232,6 +236,10 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
     def _state(self) -> LearningState:
         return LearningState(self.components_, self.usage_, **self._memory)
 
+    def _check_fitted(self) -> None:
+        require_shape(self.components_, "components_", (None, self.n_features_in_), np.number)
+        require(len(self.components_), "components_ is empty")
+
     def _check_loaded(self) -> None:
         require(isinstance(self.n_features_in_, int) and isinstance(self.n_iter_, int), "a count is not an integer")
         self._state().check(self.n_features_in_)
@@ -243,9 +251,6 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,34 +1,42 @@
 """Coding signals with a given dictionary."""
 
 from functools import lru_cache
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
-from sparsight.checks import require
+from sparsight._core.checks import require
+from sparsight._core.compute.placement import runner_for
+from sparsight._core.compute.rows import RowSource
+from sparsight._core.parameters import (
+    BOOLEAN,
+    COUNT,
+    NONE,
+    Constraints,
+    check_parameters,
+    one_of,
+    real,
+    whole,
+)
+from sparsight._core.progress import collect
 from sparsight.coding.atoms import Atoms, prepare
 from sparsight.coding.codes import Coder, Codes, chunk_rows, stack
 from sparsight.coding.focuss import FocussCoder
 from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.signals import as_block, as_rows, precision
-from sparsight.placement import runner_for
-from sparsight.progress import collect
-from sparsight.rows import RowSource
 
-COUNT = Interval(Integral, 1, 2**31, closed="left")
-DIVERSITY = Interval(Real, 0, 1, closed="both")
-CODER_CONSTRAINTS: dict[str, list[Any]] = {
-    "method": [StrOptions({"greedy", "focuss"})],
-    "n_nonzero": [COUNT, None],
-    "penalty": [Interval(Real, 0, None, closed="left"), None],
-    "max_error": [Interval(Real, 0, None, closed="left"), None],
-    "positive": ["boolean"],
-    "p": [DIVERSITY],
-    "lambda_max": [Interval(Real, 0, None, closed="left"), None],
-    "focuss_steps": [COUNT],
+MAX_FOCUSS_STEPS = 10_000
+DIVERSITY = real(0, 1)
+CODER_CONSTRAINTS: Constraints = {
+    "method": one_of("greedy", "focuss"),
+    "n_nonzero": COUNT | NONE,
+    "penalty": real(0) | NONE,
+    "max_error": real(0) | NONE,
+    "positive": BOOLEAN,
+    "p": DIVERSITY,
+    "lambda_max": real(0) | NONE,
+    "focuss_steps": whole(1, MAX_FOCUSS_STEPS),
 }
 
 
@@ -39,7 +47,7 @@ def default_nonzero(n_features: int) -> int:
 @lru_cache(maxsize=64, typed=True)  # checking the settings takes longer than coding a signal
 def make_coder(n_features: int, **settings: Any) -> Coder:
     """The coder that a value for each of `CODER_CONSTRAINTS` describes."""
-    validate_parameter_constraints(CODER_CONSTRAINTS, settings, "sparse_encode")
+    check_parameters(CODER_CONSTRAINTS, settings, "sparse_encode")
     greedy, positive = settings["method"] == "greedy", bool(settings["positive"])
     count, penalty, max_error, lambda_max = (settings[k] for k in ("n_nonzero", "penalty", "max_error", "lambda_max"))
     require(greedy or max_error is None, 'FOCUSS cannot stop at max_error. Give n_nonzero, or use method="greedy".')

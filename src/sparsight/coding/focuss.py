@@ -15,12 +15,22 @@ from typing import Any
 
 import numpy as np
 
+from sparsight._core.compute.compilation import helper, kernel
+from sparsight._core.compute.vectors import (
+    Pointer,
+    address,
+    advance,
+    aligned,
+    filled,
+    lane_count,
+    load,
+    multiply_add,
+    store,
+)
 from sparsight.coding.atoms import Atoms
 from sparsight.coding.codes import Codes, workspace
 from sparsight.coding.signals import INFINITE_SIGNAL, clean_signal
 from sparsight.coding.symmetric import add_products, dot, solve
-from sparsight.jit import helper, kernel
-from sparsight.lanes import Pointer, address, advance, aligned, filled, lane_count, load, multiply_add, store
 
 _GROUP = 48  # atoms whose weighted rows fit the first-level cache together
 _LIGHT = 1e-2  # of λ: a smaller weight hardly changes the matrix

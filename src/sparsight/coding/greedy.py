@@ -12,12 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsight.coding.atoms import Atoms
-from sparsight.coding.codes import Codes, workspace
-from sparsight.coding.products import correlate_row, correlate_rows, observed_energies
-from sparsight.coding.signals import INFINITE_SIGNAL, clean_signal
-from sparsight.jit import helper, kernel
-from sparsight.lanes import (
+from sparsight._core.compute.compilation import helper, kernel
+from sparsight._core.compute.vectors import (
     Pointer,
     Vector,
     address,
@@ -34,6 +30,10 @@ from sparsight.lanes import (
     store,
     where_greater,
 )
+from sparsight.coding.atoms import Atoms
+from sparsight.coding.codes import Codes, workspace
+from sparsight.coding.products import correlate_row, correlate_rows, observed_energies
+from sparsight.coding.signals import INFINITE_SIGNAL, clean_signal
 
 _TILE = 24  # signals whose correlations are worked out together and then stay in the cache
 _EPSILON = {4: 2.0**-23, 8: 2.0**-52}

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from sparsight.checks import require
+from sparsight._core.checks import require
+from sparsight._core.compute.runner import Runner
+from sparsight._core.progress import collect, task
 from sparsight.coding.atoms import prepare
 from sparsight.coding.codes import Codes, chunk_rows, stack
 from sparsight.coding.dictionary import MAX_DICTIONARY_CELLS, SparseDictionary
@@ -17,8 +19,6 @@ from sparsight.coding.encoding import encode_block
 from sparsight.coding.noise import estimate_noise, noise_energy
 from sparsight.coding.online import DEFAULT_STEPS
 from sparsight.coding.patches import Canvas, PatchShape, as_planes
-from sparsight.progress import collect, task
-from sparsight.runner import Runner
 
 MAX_PATCH_FEATURES = 16_384
 _N_PATCHES = 100_000
@@ -61,7 +61,7 @@ def learn(
         model.n_components = min(4 * shape.height * shape.width, 512)
     if (model.n_nonzero, model.penalty, model.max_error, model.lambda_max) == (None,) * 4:
         model.n_nonzero = round(0.75 * math.sqrt(shape.n_features))
-    model._validate_params()
+    model._check_parameters()
     patches, noise = _training_patches(images, shape)
     given = model.get_params()
     if model.method == "greedy":

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsight._core.compute.runner import serial_blas
 from sparsight.coding.patches import PatchShape, as_planes
-from sparsight.runner import serial_blas
 
 
 def estimate_noise(image: ArrayLike, n_patches: int = 8000) -> float:

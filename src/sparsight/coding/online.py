@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from sparsight.checkpoint import Checkpoint
+from sparsight._core.compute.rows import Batch, RowSource, one_pass
+from sparsight._core.compute.runner import Runner
+from sparsight._core.persist.checkpoint import Checkpoint
+from sparsight._core.progress import task
 from sparsight.coding.atoms import Atoms, normalize
 from sparsight.coding.codes import Coder, chunk_rows, task_rows
 from sparsight.coding.residuals import ResidualSums, code_and_subtract, code_and_sum
 from sparsight.coding.state import LearningState
-from sparsight.progress import task
-from sparsight.rows import Batch, RowSource, one_pass
-from sparsight.runner import Runner
 
 DEFAULT_STEPS = 300
 _SETTLED = 0.9  # past this maturity, codes are not shrunk and atoms not replaced

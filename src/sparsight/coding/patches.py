@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsight.checks import require
-from sparsight.jit import helper, kernel
-from sparsight.lanes import (
+from sparsight._core.checks import require
+from sparsight._core.compute.compilation import helper, kernel
+from sparsight._core.compute.rows import spread_rows
+from sparsight._core.compute.vectors import (
     VECTOR_BYTES,
     Pointer,
     address,
@@ -22,7 +23,6 @@ from sparsight.lanes import (
     store,
     where_greater,
 )
-from sparsight.rows import spread_rows
 
 _SLACK = VECTOR_BYTES // 4  # the kernels move whole vectors, and so run past the end of a patch's last row
 

@@ -7,8 +7,8 @@ dictionary cut into strips one vector wide, of shape (width / lanes, n_features,
 
 import numpy as np
 
-from sparsight.jit import helper, kernel
-from sparsight.lanes import Pointer, address, advance, filled, lane_count, load, multiply_add, store
+from sparsight._core.compute.compilation import helper, kernel
+from sparsight._core.compute.vectors import Pointer, address, advance, filled, lane_count, load, multiply_add, store
 
 
 @helper

@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsight.coding.atoms import Atoms
-from sparsight.coding.codes import Coder, Codes, workspace
-from sparsight.coding.signals import as_block
-from sparsight.jit import kernel
-from sparsight.lanes import (
+from sparsight._core.compute.compilation import kernel
+from sparsight._core.compute.vectors import (
     address,
     advance,
     aligned,
@@ -22,6 +19,9 @@ from sparsight.lanes import (
     total,
     where_greater,
 )
+from sparsight.coding.atoms import Atoms
+from sparsight.coding.codes import Coder, Codes, workspace
+from sparsight.coding.signals import as_block
 
 
 class ResidualSums(NamedTuple):

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter
 
-from sparsight.checks import require
+from sparsight._core.checks import require
+from sparsight._core.compute.runner import Runner
+from sparsight._core.progress import task
 from sparsight.coding.atoms import Atoms, prepare
 from sparsight.coding.codes import chunk_rows
 from sparsight.coding.dictionary import SparseDictionary
@@ -17,8 +19,6 @@ from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.noise import estimate_noise, noise_energy
 from sparsight.coding.patches import Band, Canvas, Grid, PatchShape, as_planes
 from sparsight.coding.smooth_fill import smooth_fill
-from sparsight.progress import task
-from sparsight.runner import Runner
 
 # Atoms for an 8 x 8 patch in each round of inpainting: strong edges cross the gaps first, and then the detail.
 _ROUNDS = (2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 10, 12)

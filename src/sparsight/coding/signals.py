@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sparsight.jit import helper
-from sparsight.lanes import Pointer
-from sparsight.rows import is_streamed
+from sparsight._core.compute.compilation import helper
+from sparsight._core.compute.rows import is_streamed
+from sparsight._core.compute.vectors import Pointer
+from sparsight._core.frames import as_numbers
 
 INFINITE_SIGNAL = "A signal contains infinity. Replace it with a number, or with NaN to mark the value as missing."
 # What scikit-learn's validation is asked to do with signals that are not yet an array of floats.
@@ -30,7 +31,7 @@ def is_ready(signals: Any) -> bool:
 
 def as_rows(signals: Any, name: str) -> Any:
     """A source of numeric rows."""
-    return signals if is_ready(signals) else check_array(signals, input_name=name, **CONVERSION)
+    return signals if is_ready(signals) else check_array(as_numbers(signals), input_name=name, **CONVERSION)
 
 
 def precision(signals: Any) -> np.dtype:

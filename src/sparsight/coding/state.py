@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from sparsight.checks import require, require_array
+from sparsight._core.checks import require, require_array
 from sparsight.coding.atoms import normalize
 from sparsight.coding.residuals import ResidualSums
 

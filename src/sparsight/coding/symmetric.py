@@ -4,8 +4,8 @@ A matrix's rows are `stride` apart, a whole number of vectors, with room for a m
 triangle means anything; the rest must merely be finite.
 """
 
-from sparsight.jit import helper
-from sparsight.lanes import (
+from sparsight._core.compute.compilation import helper
+from sparsight._core.compute.vectors import (
     Pointer,
     advance,
     filled,

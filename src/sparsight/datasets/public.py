@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from sparsight._core.progress import task
 from sparsight.datasets.image_set import ImageSet
-from sparsight.io.idx import read_idx
-from sparsight.io.images import open_image
-from sparsight.progress import task
+from sparsight.io.arrays.idx import read_idx
+from sparsight.io.images.files import open_image
 
 _MNIST_MIRRORS = ("https://ossci-datasets.s3.amazonaws.com/mnist", "https://storage.googleapis.com/cvdf-datasets/mnist")
 _MNIST_SHA256 = {

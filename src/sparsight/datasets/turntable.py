@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sparsight._core.compute.compilation import kernel
 from sparsight.datasets.image_set import ImageSet
 from sparsight.datasets.solids import Mesh, rotation
 from sparsight.datasets.toys import TOYS
-from sparsight.jit import kernel
 
 _ELEVATION = 20.0  # degrees by which the camera looks down
 _FILL = 0.94  # the share of the frame that an object's widest view takes

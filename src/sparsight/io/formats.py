@@ -9,11 +9,11 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from sparsight._core.persist.safe_write import PathLike
 from sparsight.io import limits
+from sparsight.io.arrays.idx import is_idx
 from sparsight.io.folders import files_under
-from sparsight.io.idx import is_idx
-from sparsight.io.images import NotAnImageError, has_image_extension, open_image
-from sparsight.safe_write import PathLike
+from sparsight.io.images.files import NotAnImageError, has_image_extension, open_image
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"MATLAB 5.0 MAT": "mat", b"%%MatrixMarket": "mtx"}

@@ -6,14 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
-from sklearn.base import ClassifierMixin, _fit_context
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_non_negative, validate_data
 
-from sparsight.base import draw_seed
-from sparsight.checkpoint import Checkpoint
-from sparsight.checks import require, require_array
+from sparsight._core.base import draw_seed, fits_afresh
+from sparsight._core.checks import require, require_array, require_shape
+from sparsight._core.frames import as_numbers
+from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.network import dynamics, training, wiring
 from sparsight.network.dynamics import Channel
 from sparsight.network.kernels import ABOVE
@@ -58,10 +59,10 @@ class DynamicNetwork(ClassifierMixin, Layers):
         """The four-layer network of the paper's table 4, with one norm retuned and any `changes`."""
         return cls(**{**training.PUBLISHED, **changes})
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fits_afresh
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from non-negative codes (rows) and their labels. Values above 1 are scaled down to it."""
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
+        X, y = validate_data(self, as_numbers(X), y, accept_sparse="csr", dtype=np.float32)
         check_classification_targets(y)
         self.input_scale_ = 1 / max(float(X.max()), 1.0)
         codes = self._as_states(X)
@@ -98,7 +99,7 @@ class DynamicNetwork(ClassifierMixin, Layers):
         states: `{layer: rows}` at every step, `{(layer, step): rows}` at one. Layers and steps count from 0, and
         layer −1 is the last. `feedback_boost` multiplies the feedback to the first two layers (section 6.3).
         """
-        check_is_fitted(self)
+        self._check_usable()
         steps = self._n_steps if steps is None else steps
         require(isinstance(steps, Integral) and 1 <= steps <= MAX_STEPS, f"steps must be from 1 to {MAX_STEPS}.")
         require(0 <= feedback_boost < np.inf, "feedback_boost must be a finite number, 0 or more.")
@@ -115,12 +116,12 @@ class DynamicNetwork(ClassifierMixin, Layers):
 
     def object_codes(self, labels: Any) -> np.ndarray:
         """The last layer's pattern for each label: the input that states an expectation."""
-        check_is_fitted(self)
+        self._check_usable()
         return self.codes_[class_numbers(self.classes_, labels)].astype(np.float32)
 
     def weights(self, source: int, target: int) -> np.ndarray:
         """A view of the weights from one layer to a neighbour or to itself, as (source units, target units)."""
-        check_is_fitted(self)
+        self._check_usable()
         link = self._layer(target), self._layer(source) - self._layer(target) + 1
         exists = link in wiring.links(len(self.layer_sizes_))
         require(exists, f"There is no link from layer {source} to layer {target}.")
@@ -135,14 +136,14 @@ class DynamicNetwork(ClassifierMixin, Layers):
         layer, step = key if isinstance(key, tuple) else (key, None)
         layer = self._layer(layer)
         require(step is None or step in range(n_steps), f"There is no step {step!r} in a run of {n_steps}.")
-        rows = check_array(rows, accept_sparse="csr", dtype=np.float32)
+        rows = check_array(as_numbers(rows), accept_sparse="csr", dtype=np.float32)
         size = self.layer_sizes_[layer]
         require(rows.shape[1] == size, f"Layer {layer} has {size} units, but its input has {rows.shape[1]} columns.")
         return Channel(layer, rows, to_state=1.0 if step is None else np.arange(n_steps) == step)
 
     def _validated(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self._as_states(validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False))
+        self._check_usable()
+        return self._as_states(validate_data(self, as_numbers(X), accept_sparse="csr", dtype=np.float32, reset=False))
 
     def _as_states(self, X: Any) -> Any:
         check_non_negative(X, "DynamicNetwork")
@@ -153,19 +154,21 @@ class DynamicNetwork(ClassifierMixin, Layers):
         codes.eliminate_zeros()
         return codes
 
-    def _check_loaded(self) -> None:
+    def _check_fitted(self) -> None:
         n_layers = len(self.hidden_sizes) + 2
         require_array(self.layer_sizes_, "layer_sizes_", (n_layers,), np.int64, 1)
         require_array(self.n_active_, "n_active_", (n_layers,), np.int64, 1)
         require(self.layer_sizes_[0] == self.n_features_in_, "the first layer does not match the inputs")
-        require_array(self.weights_, "weights_", (wiring.count_weights(self.layer_sizes_.tolist()),), np.float32)
+        require_shape(self.weights_, "weights_", (wiring.count_weights(self.layer_sizes_.tolist()),), np.float32)
         require_array(getattr(self, "lifts_", np.zeros(n_layers)), "lifts_", (n_layers,), np.float64, 0)
         require_array(self.classes_, "classes_", (None,), np.generic)
         require_array(self.codes_, "codes_", (len(self.classes_), self.layer_sizes_[-1]), np.bool_)
         require((self.codes_.sum(axis=1) == self.code_active).all(), "an object code has the wrong number of units on")
         require_array(np.array([self.input_scale_, self.sharpness_]), "the scales", (2,), np.floating, 0)
+
+    def _check_loaded(self) -> None:
+        require_array(self.weights_, "weights_", (None,), np.float32)
         require_array(self.history_, "history_", (None,), np.floating)
-        self._check_settings()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsight.jit import helper, kernel
+from sparsight._core.compute.compilation import helper, kernel
 
 BELOW, LATERAL, ABOVE = 0, 1, 2  # where a layer's link comes from: the source is layer + link − 1
 FULL_DRIVE = 2 + math.log(21) / 2  # f(FULL_DRIVE) = 1

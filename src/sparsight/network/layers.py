@@ -1,20 +1,31 @@
 """A network's settings, and the layers that they describe. `training` fills in the weights."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from sparsight.base import SavedModel
-from sparsight.checks import require
+from sparsight._core.base import SavedModel
+from sparsight._core.checks import require
+from sparsight._core.compute.runner import Runner
+from sparsight._core.parameters import (
+    ARRAY,
+    BOOLEAN,
+    COUNT,
+    JOBS,
+    NONE,
+    PATH,
+    SEED,
+    Constraints,
+    one_of,
+    real,
+    whole,
+)
+from sparsight._core.persist.safe_write import PathLike
 from sparsight.network import dynamics, wiring
 from sparsight.network.dynamics import Channel
 from sparsight.network.kernels import ABOVE, LATERAL, Wiring
-from sparsight.runner import Runner
-from sparsight.safe_write import PathLike
 
 MAX_STEPS = 1000
 _CHUNK_ROWS = 256
@@ -23,25 +34,26 @@ _CHUNK_ROWS = 256
 class Layers(SavedModel):
     """The part of `DynamicNetwork` that training and `ObjectModel` work with. The parameters are described there."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "hidden_sizes": ["array-like"],
-        "code_size": [Interval(Integral, 2, None, closed="left")],
-        "code_active": [Interval(Integral, 1, None, closed="left")],
-        "n_active": ["array-like", None],
-        "n_steps": [Interval(Integral, 2, MAX_STEPS, closed="both"), None],
-        "input_schedule": ["array-like", None],
-        "cost": [StrOptions({"activation", "preactivation"})],
-        "sparsity_weight": [Interval(Real, 0, None, closed="left")],
-        "sparsity_target": [Interval(Real, None, None, closed="neither")],
-        "norms": ["array-like", None],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "n_patterns": [Interval(Integral, 1, None, closed="left"), None],
-        "dropout": [Interval(Real, 0, 1, closed="left")],
-        "expectation_share": [Interval(Real, 0, 1, closed="left")],
-        "feedback": ["boolean"],
-        "laterals": ["boolean"],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
+    _constraints: ClassVar[Constraints] = {
+        "hidden_sizes": ARRAY,
+        "code_size": whole(2),
+        "code_active": COUNT,
+        "n_active": ARRAY | NONE,
+        "n_steps": whole(2, MAX_STEPS) | NONE,
+        "input_schedule": ARRAY | NONE,
+        "cost": one_of("activation", "preactivation"),
+        "sparsity_weight": real(0),
+        "sparsity_target": real(),
+        "norms": ARRAY | NONE,
+        "learning_rate": real(0, closed="neither") | NONE,
+        "n_patterns": COUNT | NONE,
+        "dropout": real(0, 1, closed="left"),
+        "expectation_share": real(0, 1, closed="left"),
+        "feedback": BOOLEAN,
+        "laterals": BOOLEAN,
+        "checkpoint": PATH | NONE,
+        "random_state": SEED,
+        "n_jobs": JOBS,
     }
 
     def __init__(
@@ -119,7 +131,8 @@ class Layers(SavedModel):
         with Runner(self.n_jobs) as runner:
             return np.concatenate(list(runner.each(settle, codes, _CHUNK_ROWS)))
 
-    def _check_settings(self) -> None:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         n_layers = len(self.hidden_sizes) + 2
         for name, length in (("hidden_sizes", n_layers - 2), ("n_active", n_layers)):
             if (counts := getattr(self, name)) is not None:

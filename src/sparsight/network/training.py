@@ -8,14 +8,14 @@ import numpy as np
 import scipy
 from scipy import sparse, special
 
-from sparsight import progress
-from sparsight.checkpoint import Checkpoint
-from sparsight.checks import require
+from sparsight._core import progress
+from sparsight._core.checks import require
+from sparsight._core.compute.runner import Runner
+from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.network import dynamics, wiring
 from sparsight.network.dynamics import Channel
 from sparsight.network.kernels import ABOVE, BELOW, Rule
 from sparsight.network.layers import Layers
-from sparsight.runner import Runner
 
 EPOCH = 100  # patterns between normalisations (table 4)
 _REVIEW_EPOCHS = 50
@@ -59,7 +59,7 @@ def draw_object_codes(n_classes: int, size: int, n_on: int, rng: np.random.Gener
 
 def start(network: Layers, codes: Any, classes: np.ndarray, seed: int) -> None:
     """Size the layers, and give the network its object codes and first weights."""
-    network._check_settings()
+    network._check_parameters()
     sizes = [codes.shape[1], *map(int, network.hidden_sizes), network.code_size]
     n_weights = wiring.count_weights(sizes)
     require(n_weights <= wiring.MAX_WEIGHTS, f"{n_weights:,} weights are past the limit of {wiring.MAX_WEIGHTS:,}.")

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from sparsight.jit import helper, kernel
+from sparsight._core.compute.compilation import helper, kernel
 
 N_POINTS = 256
 GROUP = 8  # neighbouring points that count as seen or hidden together

@@ -6,13 +6,13 @@ import numpy as np
 import scipy
 from scipy import special
 
-from sparsight import progress
+from sparsight._core import progress
+from sparsight._core.compute.runner import Runner
 from sparsight.objects import scenes
 from sparsight.objects.hypotheses import USUAL, Calibration, Hypotheses
 from sparsight.objects.search import Query, Searcher
 from sparsight.objects.sight import Sight
 from sparsight.objects.views import Views
-from sparsight.runner import Runner
 
 _SCENES = 800
 _CHUNK = 16

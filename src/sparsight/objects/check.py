@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsight.jit import helper, kernel
+from sparsight._core.compute.compilation import helper, kernel
 from sparsight.objects.edges import CELL, FAINT, FRAME, GRID, find_edges
 
 OUTSIDE, RIM, CORE = 0, 1, 2  # a view's regions: on the rim its pixels are mixed with whatever lies behind

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparsight.jit import helper, kernel
+from sparsight._core.compute.compilation import helper, kernel
 
 FRAME = 64  # the side of a stored view
 CELL = 4  # the side of a cell of layer 1, and of a block of the top-down check

@@ -1,21 +1,30 @@
 """The object model: one estimator for all five kinds of inference."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from scipy import special
-from sklearn.base import ClassifierMixin, _fit_context
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
-from sparsight import progress
-from sparsight.base import SavedModel, draw_seed
-from sparsight.checkpoint import Checkpoint
-from sparsight.checks import require
+from sparsight._core import progress
+from sparsight._core.base import SavedModel, draw_seed, fits_afresh, fits_further
+from sparsight._core.checks import require
+from sparsight._core.compute.runner import Runner
+from sparsight._core.parameters import (
+    BOOLEAN,
+    JOBS,
+    NONE,
+    PATH,
+    SEED,
+    Constraints,
+    one_of,
+    whole,
+)
+from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.coding import SparseDictionary
 from sparsight.network import DynamicNetwork
 from sparsight.network.estimator import class_numbers
@@ -28,12 +37,12 @@ from sparsight.objects.search import Searcher
 from sparsight.objects.shortlist import Filters
 from sparsight.objects.sight import Sight
 from sparsight.objects.views import Templates, Views, make_templates
-from sparsight.runner import Runner
 
 Result = TypeVar("Result")
 MAX_UNITS = 8192
 _CHUNK_PIXELS = 1 << 16  # sixteen small pictures, or one large one
 _LARGEST_IMAGINED = 256
+_ARRAYS = {"filters": Filters, "views": Views, "templates": Templates, "calibration": Calibration}
 
 
 class ObjectModel(ClassifierMixin, SavedModel):
@@ -59,14 +68,14 @@ class ObjectModel(ClassifierMixin, SavedModel):
 
     _kind = "ObjectModel"
     _saved = ("classes_", "dictionary_", "network_", "image_shape_", "background_", "_arrays")
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_units": [Interval(Integral, 2, MAX_UNITS, closed="both"), None],
-        "method": [StrOptions({"greedy", "focuss"})],
-        "feedback": ["boolean"],
-        "laterals": ["boolean"],
-        "checkpoint": [str, PathLike, None],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
+    _constraints: ClassVar[Constraints] = {
+        "n_units": whole(2, MAX_UNITS) | NONE,
+        "method": one_of("greedy", "focuss"),
+        "feedback": BOOLEAN,
+        "laterals": BOOLEAN,
+        "checkpoint": PATH | NONE,
+        "random_state": SEED,
+        "n_jobs": JOBS,
     }
 
     def __init__(
@@ -88,12 +97,12 @@ class ObjectModel(ClassifierMixin, SavedModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fits_afresh
     def fit(self, images: Any, labels: Any, masks: Any = None) -> Self:
         """Learn the objects. `masks` has, for each image, an array that is true on the object, or None."""
         return self._learn(images, labels, masks, keep=False)
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fits_further
     def partial_fit(self, images: Any, labels: Any, masks: Any = None) -> Self:
         """Add objects, or more pictures of known ones. The stored views are rehearsed, so nothing is forgotten."""
         return self._learn(images, labels, masks, keep=hasattr(self, "classes_"))
@@ -220,13 +229,14 @@ class ObjectModel(ClassifierMixin, SavedModel):
             calibration = calibrate(searcher, seen, units, seed, runner)
         self.classes_, self.dictionary_, self.network_ = classes, dictionary, network
         self.image_shape_, self.background_ = shape, views.background()
-        self._arrays = {type(part).__name__: part._asdict() for part in (filters, views, templates, calibration)}
+        parts: list[Any] = [filters, views, templates, calibration]
+        self._arrays = {role: part._asdict() for role, part in zip(_ARRAYS, parts, strict=True)}
         checkpoint.finish()
         return self
 
     def _searcher(self) -> Searcher:
-        check_is_fitted(self, "classes_")
-        parts: list[Any] = [kind(**self._arrays[kind.__name__]) for kind in (Filters, Views, Templates, Calibration)]
+        self._check_usable()
+        parts: list[Any] = [kind(**self._arrays[role]) for role, kind in _ARRAYS.items()]
         return Searcher(self.dictionary_, self.network_, *parts)
 
     def _expected(self, expect: Any, count: int) -> np.ndarray | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsight.checks import require
+from sparsight._core.checks import require
 from sparsight.network.estimator import class_numbers
 from sparsight.objects import pictures, scenes
 from sparsight.objects.estimator import ObjectModel

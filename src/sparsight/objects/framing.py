@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsight import progress
-from sparsight.checks import require
+from sparsight._core import progress
+from sparsight._core.checks import require
+from sparsight._core.compute.runner import Runner
 from sparsight.objects import masks as masking
 from sparsight.objects import pictures
 from sparsight.objects.edges import FRAME, describe
 from sparsight.objects.views import Views, edges_of, greys_of
-from sparsight.runner import Runner
 
 _OFF_CENTRE = 8  # pixels; an object nearer the centre than this stays where it is
 _MOST_PICTURES = 3  # read for each unit that a class can have

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from sparsight.checks import require
+from sparsight._core.checks import require
 from sparsight.objects.edges import FRAME
 
 MIN_SIDE = 4

@@ -11,8 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from sparsight.jit import kernel
-from sparsight.lanes import intrinsic
+from sparsight._core.compute.compilation import kernel
+from sparsight._core.compute.vectors import intrinsic
 from sparsight.objects.edges import CHANNELS, GRID
 
 LENGTH = GRID * GRID * CHANNELS

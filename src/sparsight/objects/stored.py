@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsight.checks import require, require_array
+from sparsight._core.checks import require, require_array
 from sparsight.coding import SparseDictionary
 from sparsight.network import DynamicNetwork
 from sparsight.objects.align import N_POINTS

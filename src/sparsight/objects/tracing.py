@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from sparsight._core.compute.runner import Runner
+from sparsight._core.progress import collect
 from sparsight.network.estimator import check_recordable
 from sparsight.objects.edges import CHANNELS, FRAME, GRID, describe, draw_descriptors
 from sparsight.objects.hypotheses import Hypotheses
@@ -13,8 +15,6 @@ from sparsight.objects.sight import Sight
 from sparsight.objects.training import first_layer
 from sparsight.objects.views import edges_of
 from sparsight.objects.warping import frame_to_picture, warp
-from sparsight.progress import collect
-from sparsight.runner import Runner
 
 _CHUNK = 16
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from sparsight import progress
-from sparsight.checkpoint import Checkpoint
+from sparsight._core import progress
+from sparsight._core.compute.runner import Runner
+from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.coding import SparseDictionary
 from sparsight.network import DynamicNetwork, training
 from sparsight.network.kernels import BELOW, FULL_DRIVE
@@ -17,7 +18,6 @@ from sparsight.objects.pictures import as_floats
 from sparsight.objects.shortlist import Filters
 from sparsight.objects.sight import encode
 from sparsight.objects.views import Views, edges_of, greys_of
-from sparsight.runner import Runner
 
 N_ATOMS = 16
 _VARIANTS = 4  # jostled copies of a view that its unit is tuned to

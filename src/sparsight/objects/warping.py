@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsight.jit import kernel
+from sparsight._core.compute.compilation import kernel
 from sparsight.objects.edges import FRAME
 from sparsight.objects.pictures import as_floats
 

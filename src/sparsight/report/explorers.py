@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy.special import expit
 
-from sparsight.checks import require
+from sparsight._core.checks import require
 from sparsight.objects.pictures import as_bytes
 from sparsight.report.causes import image_shape
 

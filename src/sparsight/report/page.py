@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
+from sparsight._core.persist.safe_write import PathLike, replacing
 from sparsight.report.charts import plot_curve
 from sparsight.report.templating import render
 from sparsight.report.tiles import write_figure
-from sparsight.safe_write import PathLike, replacing
 
 _LISTED_CAUSES = 200
 

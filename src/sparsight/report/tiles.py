@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from sparsight._core.persist.safe_write import PathLike, replacing
 from sparsight.report.sheets import tile_sheet
-from sparsight.safe_write import PathLike, replacing
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

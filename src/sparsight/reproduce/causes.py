@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Rectangle
 
+from sparsight._core.progress import task
 from sparsight.causes import BinaryMaximalCauses
 from sparsight.datasets import load_mnist, make_bars
 from sparsight.datasets.bars import Kind, bars_found
-from sparsight.progress import task
 from sparsight.report.tiles import plot_tiles, save_figure
 
 Rows = list[tuple[str, str, str]]

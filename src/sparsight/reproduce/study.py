@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
+from sparsight._core.compute.runner import Runner
+from sparsight._core.progress import collect
 from sparsight.datasets import ImageSet, make_objects
 from sparsight.network import DynamicNetwork
 from sparsight.network.training import EPOCH
 from sparsight.objects import ObjectModel
-from sparsight.progress import collect
 from sparsight.reproduce.edge_codes import EdgeCoder
 from sparsight.reproduce.trials import Trial, make_trials, views
-from sparsight.runner import Runner
 
 ATOMS = 64, 128, 196
 

@@ -1,0 +1,1 @@
+"""What every model stands on. Nothing here is public, except through the names of the package itself."""

@@ -1,0 +1,1 @@
+"""Image files, one at a time or as a collection."""

@@ -1,0 +1,1 @@
+"""Tables, baskets and long lists, as other programs export them."""
