@@ -34,6 +34,18 @@ def endless():
     write_results(None, ["n"], itertools.repeat([[1]] * 1000))
 
 @app.command
+def greek():
+    print("β")
+
+@app.command
+def waiting():
+    try:
+        print(flush=True)
+        threading.Event().wait(60)
+    finally:
+        print("tidied")
+
+@app.command
 def stuck():
     with Runner(2) as runner:  # like threads that are compiling, these do not stop when asked
         list(runner.map(lambda item: (item and print(flush=True), threading.Event().wait()), range(2)))
@@ -132,11 +144,27 @@ def test_a_closed_pipe_ends_the_command_quietly():
 
 
 @posix_only
-def test_ctrl_c_does_not_wait_for_busy_threads():
+def test_ctrl_c_unwinds_and_ends_with_status_130():
+    with start("waiting") as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stdout.read(), process.stderr.read()) == (130, b"tidied\n", b"Interrupted.\n")
+
+
+@posix_only
+def test_a_second_ctrl_c_does_not_wait_for_busy_threads():
     with start("stuck") as process:
         try:
             process.stdout.readline()
             process.send_signal(signal.SIGINT)
-            assert (process.wait(60), process.stderr.read()) == (130, b"Interrupted.\n")
+            assert b"Ctrl-C again" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == -signal.SIGINT
         finally:
             process.kill()
+
+
+def test_redirected_text_is_utf_8_whatever_the_locale(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    with start("greek") as process:
+        assert (process.stdout.read().decode().strip(), process.wait(60)) == ("β", 0)

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from sparsight import io
-from sparsight.cli.outputs import check_output, make_output_folder, say
+from sparsight.cli.outputs import MODELS, check_output, make_output_folder, say
 from sparsight.cli.results import write_results
 
 TABLE = io.Table(np.zeros((3, 1)), row_names=["a,1", "nan", "007"], id_name="who", labels={"score": ["x", "", 'y"']})
@@ -54,7 +54,7 @@ def test_an_error_on_the_way_leaves_the_old_results(tmp_path):
 
 
 def test_csv_is_not_written_under_another_formats_name(tmp_path):
-    with pytest.raises(ValueError, match=r"\.csv, \.tsv or \.json"):
+    with pytest.raises(ValueError, match=r"\.csv, \.tsv, \.json"):
         write_results(tmp_path / "out.xlsx", ["a"], [])
 
 
@@ -72,7 +72,7 @@ def test_an_output_that_is_an_input_is_refused_under_any_name(tmp_path):
 def test_a_model_is_not_written_among_shards_where_it_would_spoil_the_folder(tmp_path):
     np.save(tmp_path / "a.npy", np.eye(2))
     with pytest.raises(ValueError, match="taken for a shard"):
-        check_output(tmp_path / "model.npz", tmp_path)
+        check_output(tmp_path / "model.npz", tmp_path, formats=MODELS)
 
 
 def test_an_output_that_cannot_be_written_is_refused(tmp_path):

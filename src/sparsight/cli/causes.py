@@ -11,7 +11,7 @@ from sparsight import io
 from sparsight.cli import causes_output
 from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Reading, Scheduler, Seed
 from sparsight.cli.inputs import load_model, read_rows, remember
-from sparsight.cli.outputs import check_output, checkpoint_for, say
+from sparsight.cli.outputs import MODELS, TABLES, check_distinct, check_output, checkpoint_for, say
 from sparsight.cli.results import block_rows, by_block, write_results
 from sparsight.io.wording import count
 
@@ -77,7 +77,7 @@ def fit(
         The number of causes. By default it is chosen as 'sparsight causes select' does.
     """
     _require_at_least("--causes", causes, 1)
-    check_output(output, table)
+    check_output(output, table, formats=MODELS)
     rows = read_rows(io.read_table, table, reading)
     model = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler, checkpoint=checkpoint_for(output))
     if causes is None:
@@ -120,10 +120,9 @@ def select(
         Write the chosen model, fitted to all rows, to this file.
     """
     _require_at_least("--restarts", restarts, 1)
+    check_distinct(output, save)
     check_output(output, table)
-    check_output(save, table)
-    if save is not None and output is not None and save.resolve() == output.resolve():
-        raise ValueError(f"--save and --output both name {save}. Give each a file of its own.")
+    check_output(save, table, formats=MODELS)
     rows = read_rows(io.read_table, table, reading)
     template = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler)
     selection = sparsight.causes.select_causes(
@@ -146,7 +145,7 @@ def show(model: Model, /, *, top: int = 8, output: Output = None, json: Json = F
         The most features to list for a cause.
     """
     _require_at_least("--top", top, 1)
-    check_output(output, model)
+    check_output(output, model, formats=(*TABLES, ".png"))
     fitted = load_model(model, "BinaryMaximalCauses")
     if causes_output.is_picture(output):
         causes_output.draw(fitted, fitted.components_, output)
@@ -270,7 +269,7 @@ def sample(
     from sklearn.utils import check_random_state
 
     _require_at_least("--rows", rows, 1)
-    check_output(output, model)
+    check_output(output, model, formats=(*TABLES, ".png"))
     fitted, rng = load_model(model, "BinaryMaximalCauses"), check_random_state(seed)
     if causes_output.is_picture(output):
         causes_output.check_drawable(fitted, rows)

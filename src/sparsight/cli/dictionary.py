@@ -13,7 +13,7 @@ from sparsight.cli.damage import UNMARKED, Damage, Marks, WithGaps
 from sparsight.cli.dictionary_output import write_image_codes, write_signal_codes
 from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Pictures, Reading, Scheduler, Seed
 from sparsight.cli.inputs import load_model, read_pictures, read_rows, remember
-from sparsight.cli.outputs import check_output, checkpoint_for, picture_targets, say
+from sparsight.cli.outputs import MODELS, TABLES, check_output, checkpoint_for, picture_targets, say
 from sparsight.io.wording import count
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def learn(
         The side of an image patch, or WIDTHxHEIGHT.
     """
     checkpoint = checkpoint_for(output)
-    check_output(output, *inputs, marks.mask)
+    check_output(output, *inputs, marks.mask, formats=MODELS)
     parameters = {
         **asdict(settings),
         "random_state": seed,
@@ -123,7 +123,7 @@ def encode(
     nonzero
         The most atoms in a code. By default, as in learning.
     """
-    check_output(output, model, *inputs, marks.mask)
+    check_output(output, model, *inputs, marks.mask, formats=(*TABLES, ".npz"))
     dictionary = load_model(model, "SparseDictionary", jobs)
     dictionary.n_nonzero = dictionary.n_nonzero if nonzero is None else nonzero
     if _are_images(inputs):

@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -25,7 +26,6 @@ _COMMANDS = {
 }
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_SECONDS_TO_UNWIND = 0.6
 _REMEDIES = {
     errno.ENOENT: "Check the path.",
     errno.EACCES: "Check its permissions, or choose another path.",
@@ -56,12 +56,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line (by default the process's own) and return its exit status."""
     if arguments is not None:
         return _run_and_report(arguments)
-    signal.signal(signal.SIGINT, _stop_soon)
-    signal.signal(signal.SIGTERM, _stop_soon)
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    _print_any_text()
     gc.set_threshold(100_000)  # importing the libraries makes many objects and no garbage
     status = _run_and_report(sys.argv[1:])
-    if status == _INTERRUPTED:
-        _leave_now()
     gc.freeze()  # or Python would spend a good part of a short command collecting Numba's objects on its way out
     return status
 
@@ -112,15 +111,14 @@ def _explain(error: Exception) -> str:
     return f"{type(error).__name__}: {error}. This is a fault in sparsight; SPARSIGHT_DEBUG=1 shows where."
 
 
-def _stop_soon(*_: object) -> None:
-    """Unwind as usual, which removes half-written files, but do not wait for a thread that is compiling."""
-    deadline = threading.Timer(_SECONDS_TO_UNWIND, _leave_now)
-    deadline.daemon = True
-    deadline.start()
+def _interrupt(number: int, _: object) -> None:
+    """Unwind as usual, which removes half-written files. That waits for busy threads, so a second signal kills."""
+    signal.signal(number, signal.SIG_DFL)
+    os.write(2, b"Interrupted.\n" if threading.active_count() == 1 else b"Interrupted. Ctrl-C again stops at once.\n")
     raise KeyboardInterrupt
 
 
-def _leave_now() -> None:
-    show_cursor = b"\x1b[?25h\n" if os.isatty(2) else b""  # a progress bar hides it
-    os.write(2, show_cursor + b"Interrupted.\n")
-    os._exit(_INTERRUPTED)
+def _print_any_text() -> None:
+    """Redirected output is UTF-8, as result files are. A terminal keeps its encoding, and escapes what it lacks."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

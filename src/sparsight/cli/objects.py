@@ -12,12 +12,17 @@ from sparsight._core.progress import task
 from sparsight.cli.flags import Jobs, Json, NewModel, Output, Pictures, Seed
 from sparsight.cli.inputs import load_model, read_pictures
 from sparsight.cli.outputs import (
+    MODELS,
+    PICTURES,
+    check_distinct,
     check_not_inputs,
     check_output,
+    check_replaceable,
     checkpoint_for,
     make_output_folder,
     picture_targets,
     say,
+    write_picture,
 )
 from sparsight.cli.results import write_results
 from sparsight.io.wording import count, made_unique, some_of
@@ -62,8 +67,9 @@ def train(
     method
         The sparse coder.
     """
-    for path in (output, show_masks):
-        check_output(path, *inputs, add_to)
+    check_output(output, *inputs, add_to, formats=MODELS)
+    check_output(show_masks, *inputs, add_to, formats=PICTURES)
+    check_distinct(output, show_masks)
     if show_masks is not None:
         from sparsight.io.images.files import writable_format
 
@@ -164,13 +170,15 @@ def imagine(
     objects = load_model(model, "ObjectModel")
     wanted = [label for label in (_as_known(objects, labels) if labels else objects.classes_) for _ in range(draws)]
     if output.suffix and not output.is_dir():
-        check_output(output, model)
+        check_output(output, model, formats=PICTURES)
         io.write_image(output, tile_sheet(objects.imagine(wanted, seed), draws if draws > 1 else None))
         return
     make_output_folder(output)
     stems = [re.sub(r"[^\w-]+", "_", str(label)) + f"__{index % draws}" for index, label in enumerate(wanted)]
-    for stem, image in zip(made_unique(stems), objects.imagine(wanted, seed), strict=True):
-        io.write_image(output / f"{stem}.png", image)
+    targets = [output / f"{stem}.png" for stem in made_unique(stems)]
+    check_replaceable(targets)
+    for target, image in zip(targets, objects.imagine(wanted, seed), strict=True):
+        write_picture(target, image)
 
 
 @app.command(sort_key=6)
@@ -198,6 +206,7 @@ def evaluate(
     from sparsight.objects import evaluation
 
     check_output(confusion, model, *inputs)
+    check_distinct(output, confusion)
     objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE, labelled=True)
     check_not_inputs([confusion], images.paths)
     result = evaluation.evaluate(objects, images, _as_known(objects, images.labels), hide or evaluation.SHARES, seed)
@@ -243,12 +252,14 @@ def _draw(model: Path, inputs: list[Path], output: Path, expect: str | None, job
     objects, images = _open(model, inputs, None, jobs, None)
     expected = None if expect is None else _as_known(objects, [expect])
     targets = picture_targets(output, images, model)
+    if output.is_dir():
+        check_replaceable(targets)
     with task("Drawing", len(images)) as advance:
         for group in _groups(images):
             for target, result in zip(
                 targets[group], getattr(objects.segment(images[group], expected), field), strict=True
             ):
-                io.write_image(target, result)
+                write_picture(target, result)
                 advance(1)
     say(f"Wrote {count(len(targets), 'image')} to {output}.")
 

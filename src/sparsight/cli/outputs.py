@@ -3,15 +3,31 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sparsight import io
+from sparsight._core.persist.safe_write import replacing
 from sparsight.io.wording import made_unique
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from sparsight.io import ImageCollection
+
+TABLES = (".csv", ".tsv", ".json", ".txt")
+MODELS = (".npz",)
+PAGES = (".html", ".htm")
+FIGURES = (".png", ".svg", ".pdf")
+PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".pgm", ".ppm")
+_WELL_KNOWN = {
+    *(*TABLES, *MODELS, *PAGES, *FIGURES, *PICTURES),
+    *(".npy", ".mat", ".mtx", ".h5", ".hdf5", ".h5ad", ".parquet", ".feather", ".arff", ".sav", ".dta", ".rds"),
+    *(".xlsx", ".xls", ".ods", ".docx", ".pptx", ".md", ".tex", ".eps", ".xml", ".jsonl", ".heic", ".wav", ".py"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
+}
+_SIGNATURE = "sparsight"  # in a PNG file's standard field for the software that made it
 
 
 def say(message: str) -> None:
@@ -20,8 +36,11 @@ def say(message: str) -> None:
     print("".join(letter if letter.isprintable() else "?" for letter in line), file=sys.stderr, flush=True)
 
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse a file that cannot be written, or that is an input or an existing image or shard in an input folder."""
+def check_output(output: Path | None, *inputs: Path | None, formats: Sequence[str] = TABLES) -> None:
+    """Refuse a file that cannot be written, that is an input, or whose extension promises another format.
+
+    `formats` are the extensions of what the command can write there.
+    """
     if output is None:
         return
     if output.is_dir():
@@ -29,6 +48,7 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
     if output.exists() and not output.is_file():  # a pipe or a device
         return
     check_not_inputs([output], inputs)
+    check_extension(output, formats)
     if output.suffix.lower() in (".npy", ".npz"):
         _check_not_among_shards(output, filter(None, inputs))
     if output.exists() and not os.access(output, os.W_OK):
@@ -37,6 +57,30 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
     if not folder.is_dir():
         raise ValueError(f"Cannot write {output}: there is no folder {folder}. Create it or choose another path.")
     _try_writing_in(folder, output)
+
+
+def check_extension(output: Path, formats: Sequence[str]) -> None:
+    """Refuse a well-known extension of a format that is not among `formats`. Made-up ones promise nothing."""
+    suffix = output.suffix.lower()
+    if suffix in _WELL_KNOWN and suffix not in formats:
+        *others, last = formats
+        choices = f"{', '.join(others)} or {last}" if others else last
+        raise ValueError(
+            f"Cannot write {output.name}: this result does not come in the {suffix} format. End the name in {choices}."
+        )
+
+
+def check_distinct(*outputs: Path | None) -> None:
+    """Refuse two outputs of one command that are the same file, under any of its names."""
+    seen = set()
+    for output in filter(None, outputs):
+        if output.exists() and not output.is_file():  # a pipe or a device takes both
+            continue
+        # Letter case is ignored, since the usual file systems of Windows and macOS ignore it.
+        name = _identity(output) if output.exists() else str(output.resolve()).casefold()
+        if name in seen:
+            raise ValueError(f"Two outputs both name {output}. Give each a file of its own.")
+        seen.add(name)
 
 
 def checkpoint_for(model: Path) -> Path:
@@ -76,7 +120,7 @@ def picture_targets(output: Path, images: "ImageCollection", *other_inputs: Path
     from sparsight.io.images.files import writable_format
 
     if len(images) == 1 and output.suffix and not output.is_dir():
-        check_output(output, *images.paths, *other_inputs)
+        check_output(output, *images.paths, *other_inputs, formats=PICTURES)
         writable_format(output)
         return [output]
     if output.suffix and not output.is_dir():
@@ -85,6 +129,37 @@ def picture_targets(output: Path, images: "ImageCollection", *other_inputs: Path
     check_not_inputs(targets, [*images.paths, *other_inputs])
     make_output_folder(output)
     return targets
+
+
+def check_replaceable(targets: Iterable[Path]) -> None:
+    """Refuse to replace a user's file under a name that the command chose. Results of `write_picture` may go."""
+    from PIL import Image, UnidentifiedImageError
+
+    def is_a_result(path: Path) -> bool:
+        try:
+            with Image.open(path, formats=["PNG"]) as image:
+                return image.info.get("Software") == _SIGNATURE
+        except UnidentifiedImageError:
+            return False
+
+    for target in targets:
+        if target.exists() and not is_a_result(target):
+            raise ValueError(f"{target} is not an earlier result, and would be overwritten. Choose another folder.")
+
+
+def write_picture(path: Path, picture: "np.ndarray") -> None:
+    """Write a mask, or floats in [0, 1], as an image. A PNG file is signed, so that a later run may replace it."""
+    import numpy as np
+    from PIL import Image, PngImagePlugin
+
+    if path.suffix.lower() != ".png":
+        io.write_image(path, picture)
+        return
+    fields = PngImagePlugin.PngInfo()
+    fields.add_text("Software", _SIGNATURE)
+    levels = picture if picture.dtype == np.uint8 else np.rint(255 * np.clip(picture, 0.0, 1.0)).astype(np.uint8)
+    with replacing(path) as file:
+        Image.fromarray(levels).save(file, "PNG", pnginfo=fields)
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import sparsight
 from sparsight._core.progress import task
-from sparsight.cli.outputs import check_output, say
+from sparsight.cli.outputs import PAGES, check_output, say
 
 
 def report(
@@ -18,7 +18,7 @@ def report(
 ) -> None:
     """Write one self-contained page that shows what a model has learned."""
     output = output or model.with_suffix(".html")
-    check_output(output, model)
+    check_output(output, model, formats=PAGES)
     with task("Drawing"):
         sparsight.report.write_report(sparsight.load(model), output, model.name)
     say(f"Wrote {output}.")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparsight._core.persist.safe_write import replacing
+from sparsight.cli.outputs import TABLES, check_extension
 from sparsight.io.wording import made_unique
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 _NUMBER_FORMAT = "%.7g"
 _CELLS_PER_WRITE = 1 << 16
 _MAX_BLOCK_ROWS, _MAX_BLOCK_CELLS = 1 << 15, 1 << 22
-_OTHER_FORMATS = (".npy", ".npz", ".xlsx", ".xls", ".parquet", ".mat", ".mtx", ".gz", ".zip", ".png", ".jpg")
 _FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]+\Z)\s*[=+\-@]|[\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
@@ -50,8 +50,8 @@ def write_results(
     table's, and its ID and label columns come first.
     """
     suffix = "" if output is None else output.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise ValueError(f"These results cannot be written as {suffix}. End the name in .csv, .tsv or .json.")
+    if output is not None:
+        check_extension(output, TABLES)
     carried = {} if table is None else table.carried
     names = made_unique([*map(str, columns), *carried])  # a clash renames the carried column, not the result
     names = names[len(columns) :] + names[: len(columns)]
