@@ -55,3 +55,13 @@ def naming_errors(path: PathLike) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from error
+
+
+def read_text_rows(path: Path) -> dict[str, list[str]]:
+    """The filled rows of a text table or workbook, padded to one length, under their places, such as "line 3"."""
+    _, cells, _ = open_file(path)
+    if not isinstance(cells, Cells) or not cells.filled.any():
+        raise ValueError("it is empty, or is not a table of text.")
+    rows = cells.filled.nonzero()[0]
+    places = (f"{cells.place} {line}" for line in cells.lines[rows])
+    return dict(zip(places, map(cells.texts, cells.matrix(rows)), strict=True))
