@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 import socket
 
@@ -103,3 +104,11 @@ def test_an_unreachable_scheduler_is_named(rows, monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(ConnectionError, match=f"Cannot reach a Dask scheduler at {address}"):
             BinaryMaximalCauses(client=address).fit(rows)
+
+
+def test_a_model_with_a_client_can_be_pickled_and_leaves_the_client_behind(client, rows):
+    rows = rows[:200]
+    model = BinaryMaximalCauses(3, max_iter=2, random_state=0, client=client).fit(rows)
+    twin = pickle.loads(pickle.dumps(model))
+    assert (twin.client, model.client) == (None, client)
+    np.testing.assert_array_equal(twin.transform(rows), model.transform(rows))
