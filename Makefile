@@ -1,13 +1,23 @@
 # Each target sets up its own virtual environment the first time, and again when pyproject.toml changes.
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint docs
 
 demo: .venv/installed
 	.venv/bin/sparsight demo
 
 test: .venv-dev/installed
 	.venv-dev/bin/pytest -n 2
+
+# One job of each kind, on the oldest version of each library that pyproject.toml allows.
+test-lowest: .venv-dev/installed
+	.venv-dev/bin/uv venv --quiet --clear --python .venv-dev/bin/python .venv-lowest
+	.venv-dev/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --requirement pyproject.toml
+	.venv-dev/bin/uv pip install --quiet --python .venv-lowest . hypothesis pytest pytest-xdist
+	.venv-lowest/bin/pytest -n 2 tests/cli/test_one_job_of_each_kind.py
+
+docs: .venv-dev/installed
+	.venv-dev/bin/mkdocs build --strict --quiet
 
 lint: .venv-dev/installed
 	.venv-dev/bin/ruff check .
