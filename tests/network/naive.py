@@ -15,6 +15,10 @@ def integral_of_f(drive):
     return 0.55 * np.logaddexp(0, 2 * drive - 4) - 0.05 * drive
 
 
+def soft_maximum(drives):
+    return np.logaddexp.reduce(2 * drives) / 2
+
+
 FULL_DRIVE = (4 - np.log(1.1 / 1.05 - 1)) / 2
 
 
@@ -54,13 +58,15 @@ def run(net, to_state, to_drive):
         for layer, units in enumerate(layers_of(net)):
             if not summed[units].any():
                 continue
-            spread, mean = net.gain[layer]
+            (spread, mean), shared = net.gain[layer], net.shared[layer]
             if spread:
                 slope = spread / np.sqrt(summed[units].var() + 0.01)
                 now.slope[step, units], now.shift[step, units] = slope, mean - slope * summed[units].mean()
             drive = now.drive[step, units] = (now.slope[step] * summed + now.shift[step])[units]
             largest = np.argsort(-drive, kind="stable")[: net.top_r[layer]]
             now.kept[step, units][largest] = drive[largest] > 0 if layer == 0 else True
+            if shared:
+                now.drive[step, units] += shared - soft_maximum(drive[now.kept[step, units]])
         now.state[step] = np.clip(now.kept[step] * f(now.drive[step]).clip(0) + to_state[step], 0, 1)
     return now
 
@@ -74,6 +80,9 @@ def cost(matrix, net, rule, base, to_drive, target):
     for step in range(1, len(to_drive)):
         drive = base.slope[step] * (state @ matrix + to_drive[step]) + base.shift[step]
         kept, weight = base.kept[step], error_weights[step]
+        for units, shared in zip(layers_of(net), net.shared, strict=True):
+            if shared and kept[units].any():
+                drive[units] += shared - soft_maximum(drive[units][kept[units]])
         if rule.on_drive:  # top-r zeroes a dropped unit's drive, but the error still reaches its weights
             misfit = (drive - base.drive[step] * ~kept - FULL_DRIVE * target) ** 2 / 2
         else:

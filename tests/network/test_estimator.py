@@ -1,13 +1,20 @@
+from copy import copy
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import check_classifiers_train, parametrize_with_checks
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparsight import BinaryMaximalCauses, DynamicNetwork
+from sparsight._core.compute.runner import Runner
+from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.datasets import load_digits
-from sparsight.network.training import draw_object_codes
+from sparsight.network import recipe
+from sparsight.network.descent import descend
+from sparsight.network.object_codes import draw_object_codes
 from tests.network.planted import NAMES, PROTOTYPES, noisy_rows, small_network
 
 TRAIN, TEST = noisy_rows(90, 0), noisy_rows(300, 1)
@@ -18,19 +25,16 @@ def network():
     return small_network().fit(*TRAIN)
 
 
-@parametrize_with_checks(
-    [small_network((32,), n_patterns=600)],
-    expected_failed_checks=lambda _: {
-        "check_decision_proba_consistency": "it ignores the positive_only tag; the two-class test below stands in",
-        "check_classifiers_train": "this network is too small for it; the default one takes it below",
-    },
-)
+@parametrize_with_checks([small_network((64,), n_patterns=800)])
 def test_follows_scikit_learn(estimator, check):
     check(estimator)
 
 
-def test_the_default_layers_pass_the_accuracy_check():
-    check_classifiers_train("DynamicNetwork", DynamicNetwork(n_patterns=3000))
+def test_negative_values_have_units_of_their_own():
+    rows, labels = np.concatenate([TRAIN[0], -TRAIN[0]]), np.repeat(["plus", "minus"], len(TRAIN[0]))
+    network = small_network().fit(rows, labels)
+    assert network.predict([PROTOTYPES[0], -PROTOTYPES[0]]).tolist() == ["plus", "minus"]
+    np.testing.assert_array_equal(network.run(-PROTOTYPES)[0][:, 0], np.hstack([0 * PROTOTYPES, PROTOTYPES]))
 
 
 def test_two_classes_have_one_decision_that_sets_the_probability():
@@ -117,10 +121,77 @@ def test_sparse_rows_and_their_scale_change_nothing(network):
 
 
 def test_object_codes_are_distinct_and_stay_as_classes_are_added():
-    few, many = (draw_object_codes(count, 12, 3, np.random.default_rng(0)) for count in (4, 100))
+    few, many = (draw_object_codes(count, 12, 3, 0) for count in (4, 100))
     assert len(np.unique(many, axis=0)) == 100 and set(many.sum(axis=1)) == {3}
     np.testing.assert_array_equal(many[:4], few)
     assert few.sum(axis=0).max() == 1
+
+
+def test_the_papers_object_codes_overlap_by_chance():
+    codes = draw_object_codes(25, 256, 10, 0, even=False).astype(int)
+    overlaps = (codes @ codes.T)[np.triu_indices(25, 1)]
+    assert set(codes.sum(axis=1)) == {10} and overlaps.mean() == pytest.approx(10 * 10 / 256, abs=0.1)
+
+
+def test_a_code_schedule_shows_every_pattern_its_object_code():
+    rows, classes, codes = sparse.csr_array(PROTOTYPES), np.arange(3), draw_object_codes(3, 24, 4, 0)
+    lesson = recipe.course(small_network(code_schedule=(1, 0.5)), rows, classes, codes, 0).lesson(0)
+    assert (lesson.channels[-1].layer, lesson.channels[-1].to_state.tolist()) == (3, [1, 0.5, 0, 0, 0, 0])
+    np.testing.assert_array_equal(lesson.channels[-1].rows, codes[(lesson.first @ PROTOTYPES.T).argmax(axis=1)])
+
+
+def test_training_leaves_what_it_is_given_as_it_was():
+    settings, rows, classes = small_network(n_patterns=100), sparse.csr_array(PROTOTYPES), np.arange(3)
+    net = recipe.untrained(settings, rows, classes, 0)
+    before, course = net.weights.copy(), recipe.course(settings, rows, classes, draw_object_codes(3, 24, 4, 0), 0)
+    with Runner(1) as runner:
+        weights, _ = descend(net, course, Checkpoint(None), runner)
+    assert (weights != before).any() and (net.weights == before).all()
+    assert vars(settings) == vars(small_network(n_patterns=100))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("n_steps", 10**6, "n_steps"),
+        ("hidden_sizes", np.array(5), "list of sizes"),
+        ("hidden_sizes", (1,) * 2000, "limit"),
+        ("n_steps", 3, "n_steps"),
+        ("input_schedule", (np.nan,), "input_schedule"),
+        ("weights_", np.zeros(3, np.float32), "shape"),
+        ("weights_", lambda weights: weights[::-1], "contiguous"),
+        ("layer_sizes_", lambda sizes: sizes * [9, 1, 1, 1], "first layer"),
+        ("n_active_", np.zeros(4, np.int64), "impossible"),
+        ("gains_", np.zeros((4, 3)), "shape"),
+        ("codes_", lambda codes: codes[:2], "shape"),
+    ],
+)
+def test_nothing_that_is_set_after_a_fit_reaches_a_kernel_unchecked(network, name, value, message):
+    changed = copy(network)
+    setattr(changed, name, value(getattr(network, name)) if callable(value) else value)
+    for call in (changed.predict, changed.run):
+        with pytest.raises(ValueError, match=message):
+            call(PROTOTYPES)
+
+
+def test_a_long_run_of_a_wide_network_is_refused():
+    wide = DynamicNetwork((), code_size=4, code_active=1, n_patterns=100).fit(sparse.eye_array(2, 10**5), [0, 1])
+    for call in (partial(wide.run, steps=1000), copy(wide).set_params(n_steps=1000).predict):
+        with pytest.raises(ValueError, match="states in a run"):
+            call(sparse.eye_array(1, 10**5))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"norms": np.ones((4, 3)), "n_active": (1, 1, 1, 1), "dropout": 0.9},
+        {"hidden_sizes": (10**9,) * 7, "code_size": 10**9, "code_active": 7},
+        {"hidden_sizes": ()},
+    ],
+)
+def test_settings_for_training_do_not_change_a_fitted_network(network, changes):
+    changed = copy(network).set_params(**changes)
+    np.testing.assert_array_equal(changed.predict_proba(TEST[0]), network.predict_proba(TEST[0]))
 
 
 def test_digits_to_strokes_to_class():

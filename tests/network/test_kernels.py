@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparsight.network import dynamics, wiring
+from sparsight.network.backpropagation import WEIGHT_LIMIT, Rule
 from sparsight.network.dynamics import Channel
-from sparsight.network.kernels import ABOVE, BELOW, LATERAL, WEIGHT_LIMIT, Rule
+from sparsight.network.kernels import ABOVE, BELOW, LATERAL
 from tests.network import naive
 
 N_STEPS = 6
@@ -15,7 +16,9 @@ N_STEPS = 6
 
 def random_network(sizes, top_r, gain_control, rng):
     weights = rng.normal(0.3, 0.6, wiring.count_weights(sizes)).astype(np.float32)
-    net = wiring.lay_out(weights, sizes, top_r, gain_control)
+    net = wiring.lay_out(weights, sizes, top_r, wiring.usual_gains(len(sizes), gain_control is True))
+    if gain_control == "shared":
+        net.shared[1:-1] = 2.5
     for layer in range(1, len(sizes)):
         lateral = wiring.matrix(net, layer, LATERAL)
         lateral[:] = rng.uniform(-0.4, -0.2, lateral.shape) * (1 - np.eye(len(lateral)))
@@ -35,7 +38,11 @@ def random_inputs(net, rng, n_patterns=1):
     return channels, *dense
 
 
-@given(st.lists(st.integers(1, 40), min_size=2, max_size=6), st.booleans(), st.integers(0, 2**31))
+@given(
+    st.lists(st.integers(1, 40), min_size=2, max_size=6),
+    st.sampled_from([False, True, "shared"]),
+    st.integers(0, 2**31),
+)
 def test_the_dynamics_match_a_dense_twin(sizes, gain_control, seed):
     rng = np.random.default_rng(seed)
     net = random_network(sizes, rng.integers(1, 12, len(sizes)), gain_control, rng)
@@ -49,7 +56,7 @@ def test_the_dynamics_match_a_dense_twin(sizes, gain_control, seed):
 
 
 @pytest.mark.parametrize("on_drive", [False, True], ids=["activation", "preactivation"])
-@pytest.mark.parametrize("gain_control", [False, True])
+@pytest.mark.parametrize("gain_control", [False, True, "shared"])
 @pytest.mark.parametrize("sizes", [(12, 8), (14, 10, 9, 8), (150, 90, 9, 10, 8)], ids=["two", "four", "five-wide"])
 def test_a_step_follows_the_gradient(sizes, gain_control, on_drive):
     rng = np.random.default_rng(1)
@@ -78,6 +85,16 @@ def test_a_step_follows_the_gradient(sizes, gain_control, on_drive):
             np.fill_diagonal(nudge, 0)
             up, down = (naive.cost(before + sign * nudge, net, rule, base, to_drive, target) for sign in (1, -1))
             assert np.vdot(gradient, nudge) / 1e-5 == pytest.approx((up - down) / 2e-5, rel=5e-3, abs=5e-3), link
+
+
+@given(st.lists(st.sampled_from([0, 0.5, 1, 1, 3, 1e6, 1e-30]), min_size=2, max_size=40), st.integers(1, 12))
+def test_of_units_that_tie_the_first_are_kept(drives, most):
+    drives, sizes = np.array(drives) + (np.array(drives) >= 0.5), (len(drives), 2)
+    net = wiring.lay_out(np.zeros(wiring.count_weights(sizes), np.float32), sizes, (most, 1), np.zeros((2, 2)))
+    states = dynamics.run(net, [Channel(0, drives[None], to_drive=1.0)], 1)[1][0][0, 0]
+    assert set(np.flatnonzero(states)) == {
+        unit for unit in np.argsort(-drives, kind="stable")[:most] if drives[unit] > 1
+    }
 
 
 def test_huge_steps_leave_the_weights_in_range_and_the_laterals_inhibitory():

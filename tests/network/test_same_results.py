@@ -77,7 +77,7 @@ def test_a_version_1_file_gives_the_results_that_it_gave():
         ("fitted", "classes_", lambda classes: classes[1:]),
         ("fitted", "lifts_", lambda lifts: lifts[1:]),
         ("fitted", "sharpness_", lambda _: -1.0),
-        ("parameters", "hidden_sizes", lambda _: [24, 24]),
+        ("parameters", "hidden_sizes", lambda _: [24, -24]),
         ("parameters", "n_steps", lambda _: 10**9),
         ("parameters", "input_schedule", lambda _: [1] * 50),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 from sparsight.cli.main import main
 from sparsight.cli.reproduce import Experiment
-from sparsight.network.training import PUBLISHED
+from sparsight.network.recipe import PUBLISHED
 from sparsight.reproduce import Study, experiments
 from sparsight.reproduce.edge_codes import edges
 from sparsight.reproduce.states import cosines, states_at
@@ -30,7 +30,7 @@ FIGURES = {
 def study():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(PUBLISHED, "hidden_sizes", (32, 32))
-        patch.setattr("sparsight.network.training.fit_sharpness", lambda *_: None)  # no experiment uses probabilities
+        patch.setattr("sparsight.network.recipe._SAMPLE_ROWS", 10)  # no experiment uses probabilities
         yield Study(n_epochs=1, n_jobs=1, n_views=5, n_patches=400)
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsight.network.kernels import Activity, Errors, Inputs, Rule, Wiring, learn_patterns, run_patterns
+from sparsight.network.backpropagation import Errors, Rule, learn_patterns
+from sparsight.network.kernels import Activity, Inputs, Wiring, run_patterns
 
 
 class Channel(NamedTuple):
@@ -23,6 +24,7 @@ def _side_by_side(blocks: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.nda
     if any(map(sparse.issparse, blocks)):
         joined = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
         joined.sum_duplicates()
+        joined.eliminate_zeros()
         return joined.indptr.astype(np.int64), joined.indices.astype(np.int64), joined.data
     dense = np.hstack(blocks, dtype=np.float32)  # SciPy would take longer than the network does on a few patterns
     places = np.flatnonzero(dense)
@@ -74,6 +76,8 @@ def learn(net: Wiring, rule: Rule, channels: Sequence[Channel], first: Any, last
         np.empty_like(now.drive),
         np.empty_like(now.kept),
         np.zeros((n_steps, n_layers), np.int64),
-        np.zeros((2, net.starts[-1]), np.float32),
+        np.zeros(net.starts[-1], np.float32),
+        np.empty(net.starts[-1] + 3, np.int64),
+        np.empty(net.starts[-1] + 3),
     )
     return learn_patterns(net, rule, _pack(net, channels, n_steps), targets, float(pace), now, errors) / first.shape[0]

@@ -1,10 +1,9 @@
-"""A network's settings, and the layers that they describe. `training` fills in the weights."""
+"""A network's settings, and the layers that they describe."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from sparsight._core.base import SavedModel
 from sparsight._core.checks import require
@@ -25,22 +24,25 @@ from sparsight._core.parameters import (
 from sparsight._core.persist.safe_write import PathLike
 from sparsight.network import dynamics, wiring
 from sparsight.network.dynamics import Channel
-from sparsight.network.kernels import ABOVE, LATERAL, Wiring
+from sparsight.network.kernels import LEVEL, Wiring
+from sparsight.network.object_codes import class_evidence
 
 MAX_STEPS = 1000
 _CHUNK_ROWS = 256
 
 
 class Layers(SavedModel):
-    """The part of `DynamicNetwork` that training and `ObjectModel` work with. The parameters are described there."""
+    """The part of `DynamicNetwork` that its training reads. The parameters are described there."""
 
     _constraints: ClassVar[Constraints] = {
         "hidden_sizes": ARRAY,
         "code_size": whole(2),
         "code_active": COUNT,
+        "code_overlap": BOOLEAN,
         "n_active": ARRAY | NONE,
         "n_steps": whole(2, MAX_STEPS) | NONE,
         "input_schedule": ARRAY | NONE,
+        "code_schedule": ARRAY | NONE,
         "cost": one_of("activation", "preactivation"),
         "sparsity_weight": real(0),
         "sparsity_target": real(),
@@ -62,9 +64,11 @@ class Layers(SavedModel):
         *,
         code_size: int = 256,
         code_active: int = 10,
+        code_overlap: bool = False,
         n_active: Sequence[int] | None = None,
         n_steps: int | None = None,
         input_schedule: Sequence[float] | None = None,
+        code_schedule: Sequence[float] | None = None,
         cost: str = "activation",
         sparsity_weight: float = 0.0,
         sparsity_target: float = -4.0,
@@ -82,9 +86,11 @@ class Layers(SavedModel):
         self.hidden_sizes = hidden_sizes
         self.code_size = code_size
         self.code_active = code_active
+        self.code_overlap = code_overlap
         self.n_active = n_active
         self.n_steps = n_steps
         self.input_schedule = input_schedule
+        self.code_schedule = code_schedule
         self.cost = cost
         self.sparsity_weight = sparsity_weight
         self.sparsity_target = sparsity_target
@@ -101,24 +107,29 @@ class Layers(SavedModel):
 
     @property
     def _n_steps(self) -> int:
-        return self.n_steps or len(self.hidden_sizes) + 4
+        """Like the other sizes, a change of `hidden_sizes` takes effect only at the next fit."""
+        n_layers = len(self.layer_sizes_) if hasattr(self, "layer_sizes_") else len(self.hidden_sizes) + 2
+        return int(self.n_steps or n_layers + 2)
 
     def _wiring(self) -> Wiring:
-        net = wiring.lay_out(self.weights_, self.layer_sizes_.tolist(), self.n_active_, self.norms is None)
-        net.gain[:, 1] += getattr(self, "lifts_", 0)  # a large `ObjectModel` needs none
-        net.strengths[:, ABOVE] *= self.feedback
-        net.strengths[:, LATERAL] *= self.laterals
-        return net
+        sizes = self.layer_sizes_.tolist()
+        if hasattr(self, "gains_"):
+            gains = self.gains_
+        else:  # a format-1 file holds only how far it differs from the usual
+            gains = wiring.usual_gains(len(sizes), self.norms is None)
+            gains[:, LEVEL] += getattr(self, "lifts_", 0)
+        shared = getattr(self, "shared_", 0.0)
+        return wiring.lay_out(self.weights_, sizes, self.n_active_, gains, self.feedback, self.laterals, shared)
 
     def _input_channel(self, codes: Any, n_steps: int) -> Channel:
         step = np.arange(n_steps)
         if self.input_schedule is None:  # as a drive, the input can be overruled by feedback
             return Channel(0, codes, to_state=step == 0, to_drive=2.0 * (step > 0))
-        return Channel(0, codes, to_state=np.append(self.input_schedule, np.zeros(n_steps))[:n_steps])
+        return Channel(0, codes, to_state=scheduled(self.input_schedule, n_steps))
 
     def _read_classes(self, last_drive: np.ndarray) -> np.ndarray:
         """The nearest object code (eq. 5.3) is the one with the highest mean. Drives never tie, as states do at 0."""
-        return sparse.csr_array(self.codes_).dot(last_drive.T.astype(np.float64)).T / self.code_active
+        return class_evidence(self.codes_, last_drive)
 
     def _evidence(self, codes: Any) -> np.ndarray:
         net = self._wiring()
@@ -133,7 +144,10 @@ class Layers(SavedModel):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        require(np.ndim(self.hidden_sizes) == 1, f"hidden_sizes must be a list of sizes, not {self.hidden_sizes}.")
         n_layers = len(self.hidden_sizes) + 2
+        n_steps = self.n_steps or n_layers + 2
+        require(n_steps <= MAX_STEPS, f"{n_layers:,} layers need more than the limit of {MAX_STEPS:,} steps.")
         for name, length in (("hidden_sizes", n_layers - 2), ("n_active", n_layers)):
             if (counts := getattr(self, name)) is not None:
                 whole = np.shape(counts) == (length,) and all(isinstance(n, int | np.integer) and n > 0 for n in counts)
@@ -141,13 +155,18 @@ class Layers(SavedModel):
         if self.norms is not None:
             fits = np.shape(self.norms) == (n_layers, 3) and _are_amounts(self.norms)
             require(fits, f"norms must give 3 numbers, 0 or more, for each of the {n_layers} layers.")
-        if self.input_schedule is not None:
-            fits = np.ndim(self.input_schedule) == 1 and _are_amounts(self.input_schedule)
-            require(
-                fits and 0 < len(self.input_schedule) < self._n_steps,
-                f"input_schedule must be 1 to {self._n_steps - 1} numbers, 0 or more: it ends before the last step.",
-            )
-        require(self._n_steps >= n_layers, f"An input needs n_steps ≥ {n_layers} to reach the last layer.")
+        for name in ("input_schedule", "code_schedule"):
+            if (schedule := getattr(self, name)) is not None:
+                require(
+                    np.ndim(schedule) == 1 and _are_amounts(schedule) and 0 < len(schedule) < n_steps,
+                    f"{name} must be 1 to {n_steps - 1} numbers, 0 or more: it ends before the last step.",
+                )
+        require(n_steps >= n_layers, f"An input needs n_steps ≥ {n_layers} to reach the last layer.")
+
+
+def scheduled(schedule: Sequence[float], n_steps: int) -> np.ndarray:
+    """An input's strength at each step: the schedule, and then nothing."""
+    return np.append(schedule, np.zeros(n_steps))[:n_steps]
 
 
 def _are_amounts(values: Any) -> bool:

@@ -1,13 +1,18 @@
-"""Laying out, starting and normalising the network's weights."""
+"""Laying out, starting and normalising the network's weights.
+
+The functions that start and normalise weights write them into the `Wiring` that they are given, as into a buffer.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from sparsight._core.checks import require
 from sparsight.network.kernels import ABOVE, BELOW, LATERAL, Wiring
 
 MAX_WEIGHTS = 500_000_000
+MAX_STATES_IN_A_RUN = 1 << 25
 
 
 def links(n_layers: int) -> Iterator[tuple[int, int]]:
@@ -24,19 +29,44 @@ def count_weights(sizes: Sequence[int]) -> int:
     return sum(sizes[layer] * sizes[layer + link - 1] for layer, link in links(len(sizes)))
 
 
-def lay_out(weights: np.ndarray, sizes: Sequence[int], top_r: Sequence[int], gain_control: bool) -> Wiring:
+def check_size(sizes: Sequence[int], n_steps: int) -> None:
+    """Refuse layers whose weights, or whose run of one pattern, would fill the memory."""
+    n_weights, n_states = count_weights(sizes), int(n_steps) * sum(sizes)
+    require(n_weights <= MAX_WEIGHTS, f"{n_weights:,} weights are past the limit of {MAX_WEIGHTS:,}.")
+    require(
+        n_states <= MAX_STATES_IN_A_RUN,
+        f"{n_steps:,} steps of {sum(sizes):,} units are past the limit of {MAX_STATES_IN_A_RUN:,} states in a run.",
+    )
+
+
+def usual_gains(n_layers: int, controlled: bool) -> np.ndarray:
+    """`Wiring.gain` with a set spread and mean for each hidden layer, or with no gain control at all."""
+    gains = np.zeros((n_layers, 2))
+    if controlled and n_layers > 2:
+        gains[1:-1] = 1, -1
+        gains[1] = 0.5, -0.3
+    return gains
+
+
+def lay_out(
+    weights: np.ndarray,
+    sizes: Sequence[int],
+    top_r: Sequence[int],
+    gains: np.ndarray,
+    feedback: bool = True,
+    laterals: bool = True,
+    shared: Any = 0.0,
+) -> Wiring:
     """Describe the flat `weights` to the kernels."""
-    n_layers = len(sizes)
-    offsets, strengths = np.zeros((n_layers, 3), np.int64), np.zeros((n_layers, 3))
+    offsets, strengths = np.zeros((len(sizes), 3), np.int64), np.zeros((len(sizes), 3))
     used = 0
-    for layer, link in links(n_layers):
-        offsets[layer, link], strengths[layer, link] = used, 1
+    for layer, link in links(len(sizes)):
+        offsets[layer, link], strengths[layer, link] = used, (True, laterals, feedback)[link]
         used += sizes[layer] * sizes[layer + link - 1]
-    gain = np.zeros((n_layers, 2))
-    if gain_control and n_layers > 2:
-        gain[1:-1] = 1, -1
-        gain[1] = 0.5, -0.3
-    return Wiring(weights, offsets, strengths, np.cumsum([0, *sizes]), np.minimum(top_r, sizes), gain)
+    most_kept = np.array([min(int(most), size) for most, size in zip(top_r, sizes, strict=True)], np.int64)
+    starts = np.cumsum([0, *sizes], dtype=np.int64)
+    gain_control = np.array(gains, np.float64, order="C"), np.full(len(sizes), shared, np.float64)
+    return Wiring(weights, offsets, strengths, starts, most_kept, *gain_control)
 
 
 def matrix(net: Wiring, layer: int, link: int) -> np.ndarray:

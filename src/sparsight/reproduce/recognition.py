@@ -7,8 +7,8 @@ import numpy as np
 from scipy import stats
 
 from sparsight.network import DynamicNetwork
+from sparsight.network.descent import EPOCH
 from sparsight.network.kernels import FULL_DRIVE
-from sparsight.network.training import EPOCH
 from sparsight.report.tiles import save_figure
 from sparsight.reproduce.causes import Rows
 from sparsight.reproduce.drawing import Moment, draw_activity, moments, panels

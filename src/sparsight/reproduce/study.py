@@ -12,7 +12,7 @@ from sparsight._core.compute.runner import Runner
 from sparsight._core.progress import collect
 from sparsight.datasets import ImageSet, make_objects
 from sparsight.network import DynamicNetwork
-from sparsight.network.training import EPOCH
+from sparsight.network.descent import EPOCH
 from sparsight.objects import ObjectModel
 from sparsight.reproduce.edge_codes import EdgeCoder
 from sparsight.reproduce.trials import Trial, make_trials, views
