@@ -1,12 +1,15 @@
 """New files are read as the training file was."""
 
+import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import sparsight
 from sparsight import io
-from tests.io.helpers import NAN, check, model_of
+from tests.io.helpers import NAN, check, dense, model_of
 
 TRAINING = "id,fever,cough,rash\nann,1,0,1\nbob,0,1,0\n"
 COLUMNS = ["fever", "cough", "rash"]
@@ -125,3 +128,15 @@ def test_new_images_keep_the_threshold_unless_their_scale_differs(tmp_path):
 def test_damaged_answers_are_refused(read, answers):
     with pytest.raises(ValueError, match="saved answers are damaged"):
         read("1,0\n", like=SimpleNamespace(n_features_in_=2, preprocessing_=answers))
+
+
+RELEASED = Path(__file__).parent / "format_1"  # models from the first release's command line, and what it read for them
+PINNED = [(name, case) for name, cases in json.loads((RELEASED / "answers.json").read_text()).items() for case in cases]
+
+
+@pytest.mark.parametrize("levels", [False, True])
+@pytest.mark.parametrize(("name", "case"), PINNED)
+def test_a_model_of_the_first_release_reads_files_as_it_did(read, name, case, levels):
+    table = read(case["file"], like=sparsight.load(RELEASED / f"{name}.npz"), levels=levels)
+    np.testing.assert_array_equal(dense(table.values), np.array(case["values"], float))
+    assert (table.column_names, table.carried) == (case["columns"], case["carried"])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sparsight import io
-from sparsight.io.tables.delimited import split_any, split_simple
+from sparsight.io.tables.delimited import split
 from tests.io.helpers import check, model_of
 from tests.io.test_formats import FRAME, SAVERS
 
@@ -117,43 +117,42 @@ def test_any_yes_no_table_is_read_rightly(read, cells, spelling, separator, titl
     ),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
-def test_both_ways_of_splitting_give_back_what_was_written(rows, quoting):
-    csv.writer(file := StringIO(), quoting=quoting).writerows(rows)
-    is_simple = not any(mark in cell for row in rows for cell in row for mark in ',"\n')
-    quick = split_simple(file.getvalue(), ",")
-    assert (quick is not None) == is_simple
-    for cells in filter(None, [quick, split_any(file.getvalue(), ",")]):
-        assert [cells.texts(cells.row(row)) for row in np.flatnonzero(cells.lengths)] == rows
+def test_splitting_gives_back_what_was_written(rows, quoting):
+    csv.writer(file := StringIO(), quoting=quoting, lineterminator="\n").writerows([["top"], *rows])
+    cells = split(StringIO(file.getvalue()), ",")
+    found = [cells.words.spell(cells.row(row)) for row in range(1, len(cells.lines))]
+    assert found == [[cell.replace("\n", " ") for cell in row] for row in rows]
+    assert (
+        cells.lines[1:].tolist() == (2 + np.cumsum([0, *(1 + "".join(row).count("\n") for row in rows)])[:-1]).tolist()
+    )
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("split", [split_any, split_simple])
-def test_lines_keep_their_numbers_across_blocks(monkeypatch, split, end):
-    monkeypatch.setattr("sparsight.io.tables.delimited._BLOCK_SIZE", 4)
-    cells = split(end.join(["1  22 ", "", " 333\t4", "5"]), " ")
-    found = {cells.lines[row]: cells.texts(cells.row(row)) for row in np.flatnonzero(cells.filled)}
-    assert found == {1: ["1", "22"], 3: ["333", "4"], 4: ["5"]}
+def test_lines_keep_their_numbers_across_blocks(monkeypatch, end):
+    monkeypatch.setattr("sparsight.io.tables.delimited._BLOCK_SIZE", 12)
+    cells = split(StringIO(end.join(["1  22 ", "", " 333\t4", '"5', '6" 7', "8"] * 3), newline=None), " ")
+    found = {cells.lines[row]: cells.words.spell(cells.row(row)) for row in cells.filled_rows}
+    once = {1: ["1", "22"], 3: ["333", "4"], 4: ["5 6", "7"], 6: ["8"]}
+    assert found == {line + 6 * copy: words for copy in range(3) for line, words in once.items()}
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 1000), st.sampled_from([",.", ";,", " ."]), st.sampled_from(["%.17g", "%.5f", "%.6e"]))
-def test_measurements_read_in_bulk_are_the_same(tmp_path, seed, marks, number_format):
+def test_measurements_are_what_python_makes_of_them(tmp_path, seed, marks, number_format):
     (separator, decimal), rng = marks, np.random.default_rng(seed)
-    values = rng.normal(size=(70, 3)) * 10.0 ** rng.integers(-3, 4, (70, 3))
-    cells = np.char.replace(np.char.mod(number_format, values), ".", decimal).astype(object)
-    cells[rng.integers(1, 70, 4), rng.integers(3, size=4)] = ["NA", f"-9{decimal}9999", f"1{decimal}0000", "7"]
-    header = separator.join(["id", *(f"40{column}{decimal}1234" for column in range(3))])
-    lines = [separator.join([f"{row}{decimal}25000", *cells[row]]) for row in range(70)]
-    (path := tmp_path / "table.txt").write_text("\n".join([header, *lines[:60], header, *lines[60:]]))
+    cells = np.char.mod(number_format, rng.normal(size=(300, 9)) * 10.0 ** rng.integers(0, 4, (300, 9))).astype(object)
+    cells[rng.permutation(300)[:4], rng.integers(9, size=4)] = ["nan", "-9.9999", "1.0000", "7"]
+    expected = np.where(cells == "-9.9999", np.nan, cells.astype(float))
+    header = separator.join(["id", *(f"40{column}.1234" for column in range(9))])
+    lines = [separator.join([f"{row}.25000", *cells[row]]) for row in range(300)]
+    text = "\n".join([header, *lines[:260], header, *lines[260:]])
+    (path := tmp_path / "table.txt").write_text(text.replace(".", decimal))
     options = {"header": 1, "id": "id", "missing": "-9.9999", "separator": separator}
-    slow = io.read_signals(path, **options), io.read_table(path, threshold=0.5, **options)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sparsight.io.tables.delimited._WORTH_IMPORTING_ARROW", 0)
-        patch.setattr("sparsight.io.tables.delimited._BLOCK_SIZE", 100)
-        assert len(split_simple(path.read_text(), separator, True).measurements) > 70
-        quick = io.read_signals(path, **options), io.read_table(path, threshold=0.5, **options)
-    for expected, table in zip(slow, quick, strict=True):
-        np.testing.assert_array_equal(table.values, expected.values)
-        assert table.shape == (70, 3) and table.row_names == expected.row_names and table.notes == expected.notes
+    signals = io.read_signals(path, **options)
+    np.testing.assert_array_equal(signals.values, expected)
+    assert signals.row_names == [f"{row}{decimal}25000" for row in range(300)]
+    above = io.read_table(path, threshold=0.5, **options).values
+    np.testing.assert_array_equal(above, np.where(np.isnan(expected), np.nan, expected > 0.5))
 
 
 @pytest.mark.parametrize("name", [*SAVERS, "table.xlsx", "table.parquet"])

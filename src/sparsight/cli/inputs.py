@@ -45,7 +45,8 @@ def remember(model: Any, table: "Table") -> None:
     """
     import numpy as np
 
-    model.preprocessing_ = {**getattr(model, "preprocessing_", {}), **table.answers}
+    shape = {} if table.image_shape is None else {"image_shape": list(table.image_shape)}
+    model.preprocessing_ = {**getattr(model, "preprocessing_", {}), "plan": table.plan.to_json(), **shape}
     if table.column_names is not None:
         model.feature_names_in_ = np.array(table.column_names, dtype=object)
 

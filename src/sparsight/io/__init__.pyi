@@ -4,7 +4,9 @@ from .images.collection import ImageCollection as ImageCollection
 from .images.collection import read_images as read_images
 from .images.files import read_image as read_image
 from .images.files import write_image as write_image
+from .tables.joining import read_covariates as read_covariates
 from .tables.options import TableOptions as TableOptions
+from .tables.plan import ReadingPlan as ReadingPlan
 from .tables.reading import read_signals as read_signals
 from .tables.reading import read_table as read_table
 from .tables.table import Table as Table

@@ -17,8 +17,9 @@ def some_of(names: Sequence[object], shown: int = 3) -> str:
 
 def brief(value: object) -> str:
     """A value from a user's file, made short and safe to print."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(value)[:41])
-    return text if len(text) <= 40 else text[:37] + "..."
+    text = str(value)
+    text = text if len(text) <= 40 else f"{text[:20]}...{text[-17:]}"  # questions and paths differ at their ends
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def made_unique(names: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from sparsight._core.persist.archive import read_npy
 from sparsight.io import limits
 from sparsight.io.arrays.idx import read_idx
 from sparsight.io.arrays.matlab import read_matlab
-from sparsight.io.tables.choosing import choose
+from sparsight.io.tables.names import choose
 from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.table import Table
 from sparsight.io.wording import made_unique, some_of
@@ -23,7 +23,11 @@ def read_array(file_format: str, data: bytes, options: TableOptions) -> Table:
     if file_format in ("npz", "mat"):
         return _pick(_read_npz(data) if file_format == "npz" else read_matlab(data), options)
     if file_format == "mtx":
-        return table_of(_read_matrix_market(data), options.transpose)
+        return table_of(read_matrix_market(data), options.transpose)
+    if file_format == "svmlight":
+        return _read_svmlight(data, options.transpose)
+    if file_format == "hdf5":
+        raise ValueError("it is a compressed or piped HDF5 file. Unpack it, and name the file.")
     array = read_idx(BytesIO(data)) if file_format == "idx" else read_npy(BytesIO(data), len(data))
     return table_of(array, options.transpose)
 
@@ -87,7 +91,7 @@ def _read_npz(data: bytes) -> dict[str, Any]:
     return {"matrix": sparse.load_npz(BytesIO(data))} if {"format", "shape", "data"} <= arrays.keys() else arrays
 
 
-def _read_matrix_market(data: bytes) -> Any:
+def read_matrix_market(data: bytes) -> Any:
     from scipy.io import mminfo, mmread
 
     if b"\0" in data:  # SciPy's reader crashes on these, and on a last line that has no end
@@ -100,6 +104,22 @@ def _read_matrix_market(data: bytes) -> Any:
     if n_entries > len(data):
         raise ValueError(f"it states {n_entries:,} entries but is too short to hold them. Copy or download it again.")
     return mmread(BytesIO(data), spmatrix=False)
+
+
+def _read_svmlight(data: bytes, transpose: bool | None) -> Table:
+    """The columns are named by their numbers in the file, since another file may start or end at another."""
+    from sklearn.datasets import load_svmlight_file
+
+    if transpose:
+        raise ValueError("--transpose has no effect on SVMlight files. Leave it out.")
+    try:
+        matrix, targets, queries = load_svmlight_file(BytesIO(data), multilabel=True, zero_based=True, query_id=True)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"it is not valid SVMlight ({error}). Mend that line.") from error
+    first = int(0 not in matrix.indices)
+    values, labels = checked_csr(matrix)[:, first:], {"label": [",".join(f"{n:.15g}" for n in row) for row in targets]}
+    labels |= {"qid": list(map(str, queries))} if len(queries) else {}
+    return Table(values, list(map(str, range(first, matrix.shape[1]))), labels=labels, lists_items=True)
 
 
 def _pick(variables: dict[str, Any], options: TableOptions) -> Table:
@@ -127,6 +147,8 @@ def _pick(variables: dict[str, Any], options: TableOptions) -> Table:
     ids = next((name for name in for_rows if len(set(texts[name])) == n_rows), None)
     labels = {name: words for name, words in lists.items() if len(words) == n_rows != n_columns and name != ids}
     table = replace(table, labels=labels, column_names=made_unique(texts[for_columns[0]]) if for_columns else None)
+    if unused := [name for name in variables if name not in (matrices[0], ids, *labels, *for_columns[:1])]:
+        table = table.noting(f"left out {some_of(unused)}")
     return table if ids is None else replace(table, row_names=texts[ids], id_name=ids)
 
 

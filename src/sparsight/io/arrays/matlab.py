@@ -5,6 +5,7 @@ SciPy's reader crashes the interpreter on some damaged files, so it runs in a ch
 
 import math
 import pickle
+import re
 import struct
 import subprocess
 import sys
@@ -12,14 +13,16 @@ import zlib
 from io import BytesIO
 from typing import Any
 
+import numpy as np
+
 from sparsight.io.limits import check_bytes
 
 _HEADER_BYTES = 128
-_COMPRESSED = 15
+_COMPRESSED, _OPAQUE = 15, 17
 
 
 def read_matlab(data: bytes) -> dict[str, Any]:
-    """The file's variables by name, apart from structs and objects."""
+    """The file's variables by name. Structs and objects are empty."""
     child = subprocess.run([sys.executable, "-P", "-m", __name__], input=data, capture_output=True, check=False)
     if child.returncode:
         raise ValueError("it is a damaged MATLAB file. Save or download it again.")
@@ -32,24 +35,33 @@ def read_matlab(data: bytes) -> dict[str, Any]:
 def _load(data: bytes) -> dict[str, Any]:
     from scipy.io import loadmat, whosmat
 
-    _check_unpacked_size(data)
-    variables = [variable for variable in whosmat(BytesIO(data)) if variable[2] not in ("struct", "object", "function")]
+    data, opaque = _without_opaque(data)
+    everything = whosmat(BytesIO(data))
+    variables = [variable for variable in everything if variable[2] not in ("struct", "object", "function")]
     check_bytes(sum(8 * math.prod(shape) for _, shape, kind in variables if kind == "cell"))  # allocated before reading
     contents = loadmat(BytesIO(data), variable_names=[name for name, *_ in variables], spmatrix=False)
-    return {name: value for name, value in contents.items() if not name.startswith("__")}
+    unread = {name: np.empty(0, object) for name in (*opaque, *(name for name, *_ in everything))}
+    return {name: value for name, value in (unread | contents).items() if not name.startswith("__")}
 
 
-def _check_unpacked_size(data: bytes) -> None:
-    """Each variable is a type, a length and that many bytes. Compressed, these start with the same pair, unpacked."""
+def _without_opaque(data: bytes) -> tuple[bytes, list[str]]:
+    """The file without its `string` and `table` objects, on which SciPy fails, and their names. Checks the size too.
+
+    Each variable is a type, a length and that many bytes. Compressed, these start with the same pair, unpacked.
+    """
     tag = struct.Struct("<II" if data[_HEADER_BYTES - 2 : _HEADER_BYTES] == b"IM" else ">II")
-    start, n_bytes = _HEADER_BYTES, 0
+    start, n_bytes, kept, names = _HEADER_BYTES, 0, [data[:_HEADER_BYTES]], []
     while start + tag.size <= len(data):
         kind, length = tag.unpack_from(data, start)
-        start += tag.size
-        if kind == _COMPRESSED:
-            n_bytes += tag.unpack(zlib.decompressobj().decompress(data[start : start + 4096], tag.size))[1]
-        start += length
+        variable = data[start : start + tag.size + length]
+        head = zlib.decompressobj().decompress(variable[8:4096], 128) if kind == _COMPRESSED else variable[:128]
+        n_bytes, start = n_bytes + tag.unpack_from(head)[1], start + len(variable)
+        if len(head) > 32 and tag.unpack_from(head, 16)[0] & 0xFF == _OPAQUE:  # its class, and next its name
+            names += [name.decode() for name in re.findall(rb"[A-Za-z]\w*", head[28:])[:1]]
+        else:
+            kept.append(variable)
     check_bytes(n_bytes)
+    return b"".join(kept), names
 
 
 def _serve() -> None:

@@ -3,11 +3,8 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
 from sparsight.io.images.files import has_image_extension
-from sparsight.io.tables.cells import Cells
-from sparsight.io.tables.files import naming_errors, open_file
+from sparsight.io.tables.files import naming_errors, read_text_rows
 from sparsight.io.wording import brief, some_of
 
 _LABEL_HEADING = re.compile(r"(?i)label|class|category|target|object")
@@ -16,11 +13,8 @@ _LABEL_HEADING = re.compile(r"(?i)label|class|category|target|object")
 def read_image_list(path: Path, labelled: bool) -> list[tuple[Path, str | None]]:
     """The listed paths, which are relative to the list's folder, each with its label if `labelled`."""
     with naming_errors(path):
-        _, cells, _ = open_file(path)
-        if not isinstance(cells, Cells) or not cells.filled.any():
-            raise ValueError("it is not a list of image files.")
-        rows = np.flatnonzero(cells.filled)
-        table = [cells.texts(codes) for codes in cells.matrix(rows)]
+        rows = read_text_rows(path)
+        table, places = list(rows.values()), list(rows)
         first, column = _first_image(path.parent, table)
         paths = [_resolve(path.parent, row[column]) for row in table[first:]]
         if not labelled:
@@ -28,7 +22,7 @@ def read_image_list(path: Path, labelled: bool) -> list[tuple[Path, str | None]]
         label_column = _label_column(table[first - 1] if first else None, table[first:], column)
         labels = [row[label_column] for row in table[first:]]
         if "" in labels:
-            raise ValueError(f"{cells.place} {cells.lines[rows[first + labels.index('')]]} has no label. Add one.")
+            raise ValueError(f"{places[first + labels.index('')]} has no label. Add one.")
         return list(zip(paths, labels, strict=True))
 
 

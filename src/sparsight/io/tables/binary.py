@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from sparsight._core.compute.rows import RowSource, is_streamed, spread_rows
+from sparsight.io.tables.names import numbered
 from sparsight.io.tables.options import TableOptions
-from sparsight.io.tables.table import Table, numbered
+from sparsight.io.tables.table import Table
 
 ASK_ABOUT_BLANKS = "it has marks and gaps, and a gap may mean no or unknown. Give --blank absent or --blank missing."
 _SAMPLED_CELLS = 1 << 22
@@ -60,6 +61,8 @@ def make_binary(table: Table, options: TableOptions, is_training: bool, image_th
     is_wrong = (stored != 0) & (stored != 1) & (stored == stored)
     if not is_wrong.any():
         return _settle_gaps(table, options, is_training)
+    if table.plan.format in ("10x", "h5ad") and stored.min() >= 0:
+        return replace(table, values=above(table.values, 0)).noting("counts above 0 are yes (see --threshold)")
     if table.image_shape is None and image_threshold is None:
         raise ValueError(_explain(table, values, stored, int(is_wrong.argmax())))
     darkest, brightest = float(np.nanmin(stored)), float(np.nanmax(stored))

@@ -1,46 +1,42 @@
-"""The cells of a text file or a sheet before anything is known about them.
+"""The cells of a file before anything is known about them, and the rectangle of data among them."""
 
-Each different cell is kept once, as a word, and the table is the words' numbers. So whatever is decided about a word is
-decided once, and is applied to millions of cells by one look-up.
-"""
-
-import itertools
-import re
-from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from sparsight.io.limits import check_cells
+from sparsight.io.tables.names import choose, column_names
+from sparsight.io.tables.plan import ColumnPlan
+from sparsight.io.tables.words import GAP, Words, encode
 
-# What is put around a cell to protect it from spreadsheets: '=x, ="007" and 'y'.
-_PROTECTED = re.compile(r"""'([=+\-@].*)|="(.*)"|'([^']*)'""", re.DOTALL)
-_INVISIBLE = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b\x1a"
-_WRAPPING = frozenset(_INVISIBLE + "'")
+_CELLS_PER_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Rows of any lengths. Row n is `codes[starts[n]:starts[n + 1]]`, and code 0 is the empty cell."""
+class RawCells:
+    """Rows of one cell or more. Row n is `codes[starts[n]:starts[n + 1]]`."""
 
-    words: Sequence[str]
+    words: Words
     codes: np.ndarray
     starts: np.ndarray
     lines: np.ndarray  # where in the file each row is, from 1
-    place: str = "line"  # what `lines` counts
-    separator: str | None = None  # None unless the file is text
-    has_header: bool | None = None  # None unless the format tells
-    measurements: np.ndarray = field(default_factory=partial(np.empty, 0))  # the last words' values, if already known
+    place: str = "row"  # what `lines` counts
+    separator: str | None = None  # None unless the file is delimited text
+    is_bare: bool = False  # whether the format holds data only, with no room for a title or a header among them
+    header: list[str] | None = None  # of such a format
+    declared: dict[str, ColumnPlan] = field(default_factory=dict)  # what the format says about its columns
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_matrix(cls, words: Sequence[str], codes: np.ndarray, place: str, has_header: bool | None = None) -> Self:
-        rows = np.arange(len(codes) + 1)
-        lines = rows[:-1] if has_header else rows[1:]
-        return cls(words, codes.ravel(), rows * codes.shape[1], lines, place, has_header=has_header)
+    def of_rows(cls, rows: Sequence[Sequence[str]], is_bare: bool = False) -> Self:
+        words, codes = encode([pa.array(list(chain.from_iterable(row or [""] for row in rows)), pa.string())])
+        starts = np.cumsum([0, *(len(row) or 1 for row in rows)])
+        return cls(words, codes, starts, np.arange(1, len(rows) + 1), is_bare=is_bare)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -49,13 +45,21 @@ class Cells:
     @cached_property
     def filled(self) -> np.ndarray:
         """The number of cells in each row that are not empty."""
-        return self.lengths - np.diff(np.searchsorted(np.flatnonzero(self.codes == 0), self.starts))
+        return self.lengths - np.diff(np.searchsorted(np.flatnonzero(self.codes == 0), self.starts).astype(np.int32))
+
+    @cached_property
+    def filled_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.filled).astype(np.int32)
 
     def row(self, row: int) -> np.ndarray:
         return self.codes[self.starts[row] : self.starts[row + 1]]
 
-    def texts(self, codes: np.ndarray) -> list[str]:
-        return [self.words[code] for code in codes.tolist()]
+    def row_on_line(self, line: int) -> int:
+        """The place among `filled_rows` of the row that --header names."""
+        at = int(np.searchsorted(self.lines[self.filled_rows], line))
+        if line not in self.lines[self.filled_rows[at : at + 1]]:
+            raise ValueError(f"{self.place} {line} is empty, so it cannot be the header. Check --header.")
+        return at
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """The codes of some ascending rows, padded with empty cells to the longest."""
@@ -63,10 +67,10 @@ class Cells:
         width = int(lengths.max(initial=0))
         check_cells(len(rows), width)
         if width == 0:
-            return np.zeros((len(rows), 0), np.int32)
+            return np.zeros((0, 0), np.int32)
         first, last = rows[0], rows[-1] + 1
         codes = self.codes[self.starts[first] : self.starts[last]]
-        if len(codes) != lengths.sum():
+        if len(rows) < last - first:
             codes = codes[np.repeat(np.isin(np.arange(first, last), rows), self.lengths[first:last])]
         if len(codes) == len(rows) * width:
             return codes.reshape(len(rows), width)
@@ -75,45 +79,48 @@ class Cells:
         return padded
 
 
-class CellCollector:
-    """Gathers rows of text into `Cells`."""
+@dataclass(frozen=True)
+class Rectangle:
+    """The rows of data, at one length."""
 
-    def __init__(self) -> None:
-        self.code_of: dict[str, int] = defaultdict(itertools.count(1).__next__, {"": 0})
-        self.codes, self.starts, self.lines = array("i"), array("q", [0]), array("q")
+    words: Words
+    codes: np.ndarray
+    lines: np.ndarray
+    place: str
+    header: list[str] | None
+    notes: tuple[str, ...] = ()
+    aliases: Sequence[str] = ()  # a survey's other names for its columns
+    declared: dict[str, ColumnPlan] = field(default_factory=dict)
 
-    def encode(self, cells: Iterable[str]) -> np.ndarray:
-        return np.fromiter(map(self.code_of.__getitem__, cells), np.int32)
+    @cached_property
+    def names(self) -> list[str]:
+        return column_names(self.header, self.codes.shape[1])
 
-    def add(self, line: int, cells: Iterable[str]) -> None:
-        self.codes.extend(map(self.code_of.__getitem__, cells))
-        self.starts.append(len(self.codes))
-        self.lines.append(line)
+    @cached_property
+    def blocks(self) -> list[slice]:
+        step = max(1, _CELLS_PER_BLOCK // self.codes.shape[1])
+        return [slice(start, start + step) for start in range(0, len(self.codes), step)]
 
-    def add_rows(self, codes: np.ndarray, ends: np.ndarray) -> None:
-        """Add the rows of the next lines, which end at `ends` among the codes. Negative codes are kept as they are."""
-        self.starts.frombytes((ends.astype(np.int64) + len(self.codes)).tobytes())
-        self.lines.extend(range(len(self.lines) + 1, len(self.lines) + 1 + len(ends)))
-        self.codes.frombytes(codes.data.cast("B"))
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """All the kinds of words that each column holds."""
+        kinds = np.zeros(self.codes.shape[1], np.uint16)
+        for rows in self.blocks:
+            kinds |= np.bitwise_or.reduce(self.words.kinds.take(self.codes[rows]), axis=0)
+        return kinds
 
-    def tidied(self, codes: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """The words without what surrounds them, and the codes with one number for words that are then equal."""
-        words = list(self.code_of)
-        doubtful = [code for code, word in enumerate(words) if not (word[-1:].isalnum() and word[0] not in _WRAPPING)]
-        changes = {code: tidy for code in doubtful if (tidy := _tidy(words[code])) != words[code]}
-        if not changes:
-            return words, codes
-        renumbered = np.arange(len(words), dtype=np.int32)
-        for code, tidy in changes.items():
-            words[code], renumbered[code] = tidy, self.code_of.setdefault(tidy, code)
-        return words, np.where(codes < 0, codes, renumbered.take(codes, mode="clip"))
+    def texts(self, column: int) -> list[str]:
+        return self.words.spell(self.codes[:, column])
 
-    def finish(self, place: str, separator: str | None = None) -> Cells:
-        words, codes = self.tidied(np.frombuffer(self.codes, np.int32))
-        return Cells(words, codes, np.array(self.starts), np.array(self.lines), place, separator)
+    def tally(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """The codes of a column's different answers, gaps aside, and how often each occurs."""
+        codes, counts = np.unique(self.codes[:, column], return_counts=True)
+        is_answer = self.words.kinds[codes] & GAP == 0
+        return codes[is_answer], counts[is_answer]
 
-
-def _tidy(word: str) -> str:
-    word = word.strip(_INVISIBLE)
-    protected = _PROTECTED.fullmatch(word)
-    return protected[protected.lastindex or 0] if protected else word
+    def choose(self, wanted: Sequence[str] | str | None, option: str) -> list[int]:
+        wanted = [wanted] if isinstance(wanted, str) else wanted or ()
+        chosen = choose(self.names, wanted, option, aliases=self.aliases)
+        if len(chosen) > 1 and option in ("--id", "--item", "--value"):
+            raise ValueError(f"{option} takes one column, not {len(chosen)}.")
+        return chosen

@@ -1,178 +1,114 @@
-"""A grid of words becomes a table of numbers, or a message about the first column that cannot."""
+"""A rectangle of words becomes a table of numbers, by the plan for its columns."""
 
-import shlex
+from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from sparsight.io import limits
-from sparsight.io.folders import natural_order
-from sparsight.io.tables.binary import ASK_ABOUT_BLANKS, ask_about_coding
-from sparsight.io.tables.expected import Expected
-from sparsight.io.tables.grid import Grid
-from sparsight.io.tables.meanings import BLANK, MARK, NO, NUMBER, OTHER, T_OR_F, TEXT, UNKNOWN, Y_OR_N, YES, item_key
+from sparsight.io.tables.answers import split_answers
+from sparsight.io.tables.baskets import incidence
+from sparsight.io.tables.cells import Rectangle
+from sparsight.io.tables.model_inputs import ModelInputs
+from sparsight.io.tables.names import item_key
 from sparsight.io.tables.options import TableOptions
-from sparsight.io.tables.roles import Roles, assign_roles
-from sparsight.io.tables.table import Table, numbered
-from sparsight.io.wording import brief, count, made_unique, some_of
-
-_CELLS_PER_BLOCK = 1 << 18
-
-
-def read_columns(grid: Grid, options: TableOptions, expected: Expected | None = None, real: bool = False) -> Table:
-    """With `real`, numbers stay as they are. Otherwise every value becomes 0, 1 or NaN."""
-    width = grid.codes.shape[1]
-    header = grid.header if expected is None else expected.name_columns(grid.header, width)
-    names = column_names(header, width)
-    kinds = _kinds_in_columns(grid)
-    any_number = real or options.threshold is not None
-    mixes_letters = (kinds & Y_OR_N > 0) & (kinds & T_OR_F > 0)
-    unusable = (kinds & (TEXT if any_number else OTHER) > 0) | mixes_letters
-    roles = assign_roles(grid, names, unusable, options, expected, any_number)
-    plain = [column for column in roles.features if column not in roles.one_hot]
-    if wrong := [column for column in plain if unusable[column]]:
-        raise ValueError(_explain(grid, names, wrong, any_number, real))
-    if not roles.features:
-        raise ValueError("it has no yes/no or numeric columns. Check --separator, or give --layout baskets.")
-    value_of, words_for_no = _values_of_words(grid, options, kinds[plain], real, expected is None)
-    categories = {
-        column: _categories(grid, column, names[column], expected) for column in roles.one_hot & {*roles.features}
-    }
-    values, features, notes = _fill(grid, roles, names, value_of, categories, options)
-    is_named = header is not None or features != names
-    table = Table(
-        values,
-        column_names=features if is_named else None,
-        row_names=None if roles.id is None else grid.texts(roles.id),
-        id_name="id" if roles.id is None or not (grid.header and grid.header[roles.id]) else names[roles.id],
-        labels={names[column]: grid.texts(column) for column in roles.labels},
-    )
-    aside = {roles.id, *roles.labels, *roles.features}
-    if left_out := [name for column, name in enumerate(names) if column not in aside]:
-        notes.append(f"left out {some_of(left_out)}")
-    if header is not grid.header:
-        notes.append("columns matched by position")
-    if options.blank is None and (kinds[plain] & BLANK).any():
-        table = table.noting(options={"blank": "missing"})
-    if words_for_no:
-        table = table.noting(options={"no": [*options.no, *words_for_no]})
-    return table.noting(
-        *grid.notes,
-        *notes,
-        columns=names,
-        had_header=header is not None,
-        labels=list(table.labels),
-        categories={names[column]: spellings for column, spellings in categories.items()},
-        **({} if roles.id is None else {"id": names[roles.id]}),
-    )
+from sparsight.io.tables.plan import FEATURES, ColumnPlan, ReadingPlan
+from sparsight.io.tables.questions import settle_gaps
+from sparsight.io.tables.roles import GAPS_UNKNOWN, Wanted, plan_columns
+from sparsight.io.tables.table import Table
+from sparsight.io.tables.words import BLANK, EMPTY, GAP, NO, TEXT, UNKNOWN, YES
+from sparsight.io.wording import brief, made_unique, some_of
 
 
-def column_names(header: list[str] | None, width: int) -> list[str]:
-    return made_unique([name or numbered(at) for at, name in enumerate(header or [""] * width)])
+def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | None, wanted: Wanted) -> Table:
+    """Work out the plan for a table with a row for each sample, and apply it."""
+    in_file = data.header
+    if model is not None and not (model.lists_items and len(data.names) != model.n_features):
+        header = model.name_columns(data.header, len(data.names))
+        if header is not in_file:
+            data = replace(data, header=header, notes=(*data.notes, "columns matched by position"))
+    columns = plan_columns(data, options, model, wanted)
+    if not any(column.features for column in columns):
+        why = "; ".join(ReadingPlan(columns=tuple(columns)).summary()) or "all hold IDs or labels"
+        raise ValueError(f"it has no columns to learn from ({why}). Check --separator, or give --layout baskets.")
+    if wanted != "numbers":
+        settled = settle_gaps(
+            data, [at for at, plan in enumerate(columns) if plan.role == "yes/no"], options, not model
+        )
+        data, options = replace(data, words=data.words.meaning(settled)) if settled.no != options.no else data, settled
+    plan = ReadingPlan(columns=tuple(columns), notes=data.notes, options=options, had_header=data.header is not None)
+    table = _apply(data, plan, wanted == "numbers")
+    ids = [at for at, column in enumerate(columns) if column.role == "id"]
+    labels = {column.name: data.texts(at) for at, column in enumerate(columns) if column.role == "label"}
+    id_name = data.names[ids[0]] if ids and in_file and in_file[ids[0]] else "id"
+    is_named = data.header is not None or table.column_names != data.names
+    table = replace(table, row_names=data.texts(ids[0]) if ids else None, id_name=id_name, labels=labels)
+    return table if is_named else replace(table, column_names=None)
 
 
-def _blocks(grid: Grid) -> list[slice]:
-    step = max(1, _CELLS_PER_BLOCK // grid.codes.shape[1])
-    return [slice(start, start + step) for start in range(0, len(grid.codes), step)]
+def _apply(data: Rectangle, plan: ReadingPlan, keep_numbers: bool) -> Table:
+    used = {at: column for at, column in enumerate(plan.columns) if column.role in FEATURES}
+    if [column.role for column in used.values()] == ["several answers"]:  # the file is baskets, each in one cell
+        ((at, column),) = used.items()
+        codes, rows = np.unique(data.codes[:, at], return_inverse=True)
+        columns = tuple(other._replace(levels=()) for other in plan.columns)
+        plan = replace(plan, layout="baskets", columns=columns)
+        return Table(_answers(data, codes, column)[0][rows], list(column.levels), lists_items=True, plan=plan)
+    value_of = data.words.values(plan.options.threshold, keep_numbers)
+    value_of[EMPTY] = 0 if plan.options.blank == "absent" else np.nan
+    widths = [len(column.features) for column in used.values()]
+    limits.check_cells(len(data.codes), sum(widths))
+    sources = np.repeat(list(used), widths)
+    values, notes = np.empty((len(data.codes), len(sources)), value_of.dtype), []
+    is_run = np.array_equal(sources, np.arange(len(sources)) + sources[0])
+    for block in data.blocks:
+        codes = data.codes[block, sources[0] : sources[-1] + 1] if is_run else data.codes[block].take(sources, axis=1)
+        value_of.take(codes, out=values[block], mode="clip")
+    for (at, column), end, width in zip(used.items(), np.cumsum(widths), widths, strict=True):
+        if column.role not in ("yes/no", "number"):
+            codes, rows = np.unique(data.codes[:, at], return_inverse=True)
+            coded, strays = _coded(data, codes, column, plan.options.blank)
+            values[:, end - width : end] = coded[rows]
+            if strays:
+                gaps = ", which count as missing" * (column.role not in ("one-hot", "several answers"))
+                notes.append(f"{brief(column.name)} has values that the model does not know ({some_of(strays)}){gaps}")
+    names = made_unique([name for column in used.values() for name in column.features])
+    return Table(values, names, plan=replace(plan, notes=(*plan.notes, *notes)))
 
 
-def _kinds_in_columns(grid: Grid) -> np.ndarray:
-    kinds = np.zeros(grid.codes.shape[1], np.uint16)
-    for rows in _blocks(grid):
-        kinds |= np.bitwise_or.reduce(grid.meanings.kinds.take(grid.codes[rows]), axis=0)
-    return kinds
+def _coded(data: Rectangle, codes: np.ndarray, column: ColumnPlan, blank: str | None) -> tuple[np.ndarray, list[str]]:
+    """The features of each of a column's different words, and the words that the plan has no place for."""
+    kinds, texts = data.words.kinds[codes], data.words.spell(codes)
+    place_of = {item_key(level): at for at, level in enumerate(column.levels)}
+    places, is_gap = np.array([place_of.get(item_key(text), -1) for text in texts]), kinds & GAP > 0
+    if column.role == "several answers":
+        answers, strays = _answers(data, codes, column)
+        return np.where((kinds & UNKNOWN > 0)[:, None], np.nan, answers.toarray()), strays
+    if column.role == "one-hot":
+        is_unknown = is_gap & ((codes != EMPTY) | (blank != "absent"))
+        coded = np.where(is_unknown[:, None], np.nan, places[:, None] == np.arange(len(place_of)))
+        return coded, data.words.spell(codes[(places < 0) & ~is_gap])
+    if column.role == "tick box":  # R writes NA for an empty box
+        is_empty = kinds & (BLANK if EMPTY in codes else GAP) > 0
+        is_yes = (places >= 0) | (kinds & YES > 0) | ((kinds & TEXT > 0) & (not column.levels))
+        is_no = (kinds & NO > 0) | (is_empty & (column.detail != GAPS_UNKNOWN) & (np.array(texts) != "?"))
+        coded = np.select([is_yes, is_no], [1, 0], np.nan)
+    elif column.role == "count":
+        coded = np.where(
+            kinds & GAP, np.where((codes == EMPTY) & (blank == "absent"), 0, np.nan), data.words.numbers[codes]
+        )
+    else:
+        coded = np.where(places < 0, np.nan, places)
+    return coded[:, None], data.words.spell(codes[np.isnan(coded) & ~is_gap])
 
 
-def _values_of_words(
-    grid: Grid, options: TableOptions, column_kinds: np.ndarray, real: bool, is_training: bool
-) -> tuple[np.ndarray, list[str]]:
-    """Each word's value, and the words such as NA that were taken to mean no."""
-    kinds, numbers = grid.meanings.kinds, grid.meanings.numbers
-    values = np.select([kinds & YES > 0, kinds & NO > 0], [1.0, 0.0], np.nan)
-    if real or options.threshold is not None:
-        values = np.where(kinds & NUMBER, numbers if real else numbers > options.threshold, values)
-    found = np.bitwise_or.reduce(column_kinds, initial=0)
-    never_no = not real and not found & (NO | OTHER)
-    # Where nothing says no and nothing is empty, NA may be what stands for absence: R fills a widened table with it.
-    # That is asked only of a training table: in a few new rows, "1,?,1" is a question to the model.
-    gaps = UNKNOWN if never_no and is_training and not found & BLANK else BLANK
-    has_ticked_column = (column_kinds & (MARK | BLANK | NO) == MARK | BLANK).any()
-    if options.blank is None and found & gaps and ((never_no and found & YES) or has_ticked_column):
-        raise ValueError(ASK_ABOUT_BLANKS)
-    if options.blank == "absent":
-        values[kinds & gaps > 0] = 0
-    absent = grid.cells.texts(np.flatnonzero(kinds & UNKNOWN)) if options.blank == "absent" and gaps == UNKNOWN else []
-    return values if real else values.astype(np.float32), [word for word in absent if len(word) > 1]
-
-
-def _categories(grid: Grid, column: int, name: str, expected: Expected | None) -> list[str]:
-    if expected is not None and name in expected.categories:
-        return expected.categories[name]
-    codes = np.unique(grid.codes[:, column])
-    words = grid.cells.texts(codes[grid.meanings.kinds[codes] & (BLANK | UNKNOWN) == 0])
-    return sorted({item_key(word): word for word in reversed(words)}.values(), key=natural_order)
-
-
-def _fill(
-    grid: Grid,
-    roles: Roles,
-    names: list[str],
-    value_of: np.ndarray,
-    categories: dict[int, list[str]],
-    options: TableOptions,
-) -> tuple[np.ndarray, list[str], list[str]]:
-    """The values, their names, and notes on the one-hot coding."""
-    widths = [len(categories[column]) if column in categories else 1 for column in roles.features]
-    limits.check_cells(len(grid.codes), sum(widths))
-    sources = np.repeat(roles.features, widths)
-    values = np.empty((len(grid.codes), len(sources)), value_of.dtype)
-    for block in _blocks(grid):
-        values[block] = value_of.take(grid.codes[block].take(sources, axis=1))
-    features, notes = [], [f"one-hot coded {count(len(categories), 'column')}"] if categories else []
-    for column in roles.features:
-        if column not in categories:
-            features.append(names[column])
-            continue
-        place_of = {item_key(word): at for at, word in enumerate(categories[column])}
-        codes, rows = np.unique(grid.codes[:, column], return_inverse=True)
-        places = np.array([place_of.get(item_key(word), -1) for word in grid.cells.texts(codes)])
-        is_gap = grid.meanings.kinds[codes] & (BLANK | UNKNOWN) > 0
-        group = values[:, len(features) : len(features) + len(place_of)]
-        group[:] = places[rows, None] == np.arange(len(place_of))
-        group[(is_gap & ((codes > 0) | (options.blank != "absent")))[rows]] = np.nan
-        features += [f"{names[column]}={word}" for word in categories[column]]
-        if unseen := grid.cells.texts(codes[(places < 0) & ~is_gap]):
-            notes.append(f"{names[column]} has values that the model does not know ({some_of(unseen)})")
-    return values, made_unique(features), notes
-
-
-def _explain(grid: Grid, names: list[str], wrong: list[int], any_number: bool, real: bool) -> str:
-    """Where the first unusable value is, and the options that would settle it."""
-    column, kinds = wrong[0], grid.kinds(wrong[0])
-    is_wrong = kinds & (TEXT if any_number else OTHER) > 0
-    row = (is_wrong if is_wrong.any() else kinds & T_OR_F > 0).argmax()
-    word = brief(grid.cells.words[grid.codes[row, column]])
-    name = names[column] if names[column] == numbered(column) else f"column '{brief(names[column])}'"
-    found = f"{name} holds '{word}' in {grid.cells.place} {grid.lines[row]}"
-    flags = [
-        names[at] if names[at] == brief(names[at]) != numbered(at) and "," not in names[at] else str(at + 1)
-        for at in wrong
-    ]
-    listed = shlex.quote(",".join(flags)) if len(wrong) <= 4 else "COLUMNS"
-    others = f" The same goes for {some_of([names[at] for at in wrong[1:]])}." if len(wrong) > 1 else ""
-    if real:
-        return f"{found}, which is not a number.{others} Give --missing={shlex.quote(word)} or --exclude {listed}."
-    start = grid.codes[:1000, wrong]
-    start = start[grid.meanings.kinds[start] & (BLANK | UNKNOWN) == 0]
-    if question := ask_about_coding(np.unique(grid.meanings.numbers[start])):
-        return f"{found}: {question}"
-    remedies = [
-        *([f"--header {grid.lines[0]} if that is the header"] if grid.header is None and row == 0 else []),
-        *([f"--id {shlex.quote(flags[0])} if it names the rows"] if wrong == [0] else []),
-        f"--exclude {listed} to leave out",
-        f"--label {listed} to carry along",
-        f"--one-hot {listed if len(wrong) <= 4 else 'all'} for categories",
-        "--yes, --no or --missing for a value" if (kinds & TEXT).any() else "--threshold for numbers",
-    ]
-    may_list_items = len(wrong) >= len(names) - 1 or (len(names) == 3 and (kinds & TEXT).all())
-    layouts = " If it lists items, give --layout baskets or --layout pairs." if may_list_items else ""
-    return f"{found}, which is not yes or no.{others} Give {', '.join(remedies[:-1])}, or {remedies[-1]}.{layouts}"
+def _answers(data: Rectangle, codes: np.ndarray, column: ColumnPlan) -> tuple[sparse.csr_array, list[str]]:
+    place_of = {item_key(level): at for at, level in enumerate(column.levels)}
+    whole = sorted((level for level in column.levels if column.detail in level), key=len, reverse=True)
+    given = np.flatnonzero(data.words.kinds[codes] & GAP == 0)
+    lists = [split_answers(cell, column.detail, whole) for cell in data.words.spell(codes[given])]
+    answers = [answer for answers in lists for answer in answers]
+    known = {answer: place_of.get(item_key(answer), -1) for answer in set(answers)}
+    places, rows = np.array([known[answer] for answer in answers], int), np.repeat(given, list(map(len, lists)))
+    strays = sorted(answer for answer, place in known.items() if place < 0)
+    return incidence(rows[places >= 0], places[places >= 0], (len(codes), len(place_of))), strays

@@ -1,49 +1,98 @@
-"""Opening a file with the reader for its format, which gives words or numbers."""
+"""Opening a file with the reader for its format, which gives cells or a matrix."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
+
+import pyarrow as pa
 
 from sparsight._core.persist.safe_write import PathLike
 from sparsight.io.arrays.files import read_array
 from sparsight.io.formats import unpack
-from sparsight.io.tables.cells import Cells
-from sparsight.io.tables.delimited import read_delimited
-from sparsight.io.tables.expected import Expected
+from sparsight.io.tables import typed
+from sparsight.io.tables.cells import RawCells
+from sparsight.io.tables.delimited import choose_separator, open_text, split
+from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.options import PLAIN, TableOptions
-from sparsight.io.tables.sheets import read_parquet, read_xlsx
 from sparsight.io.tables.table import Table
+from sparsight.io.tables.workbooks import read_xlsx
+
+_TEXT_FORMATS = {
+    "arff": re.compile(r"(?i)(\s*%.*\n)*\s*@relation"),
+    "json": re.compile(r'\s*(\[\s*[\[{]|\{\s*"[^"\n]*"\s*:|\[\s*("|\]\n|-?[0-9][^\n]*\]\n))'),
+    "svmlight": re.compile(
+        r"(\s*#.*\n|\s*[-+.,0-9]*\s*\n)*[-+.,0-9]*( +qid:[0-9]+)?([ \t]+[0-9]+:[-+.0-9eE]+)+\s*(#|\n|$)"
+    ),
+    "markup": re.compile(r"\s*<(?!NA>)[!?a-zA-Z]+[ >]"),
+}
+_START = 1 << 18
 
 
 def open_file(
-    path: Path, options: TableOptions = PLAIN, expected: Expected | None = None, real: bool = False
-) -> tuple[str, Cells | Table, TableOptions]:
-    """A file's format, its words or numbers, and the options together with the model's answers for such a file."""
-    with _reporting_damage():
+    path: Path, options: TableOptions = PLAIN, model: ModelInputs | None = None
+) -> tuple[str, RawCells | Table, TableOptions]:
+    """A file's format, its cells or numbers, and the options together with the model's answers for such a file."""
+    with reporting_damage():
         file_format, data = unpack(path)
-    options = options if expected is None else expected.fill_in(options, file_format)
-    if file_format == "text":
-        usual = None if expected is None else expected.separator
-        has_measurements = real or (options.threshold is not None and options.layout is None and options.item is None)
-        cells = read_delimited(data, path.name, options.separator, options.encoding, usual, has_measurements)
-        return file_format, cells, options
-    with _reporting_damage():
+        options = options if model is None else model.fill_in(options, file_format)
+        if file_format == "text":
+            text = open_text(data, options.encoding)
+            del data  # so that it is let go once the text is read
+            start = text.read(_START)
+            text.seek(0)
+            file_format = next((name for name, sign in _TEXT_FORMATS.items() if sign.match(start)), "text")
+            if file_format == "markup":
+                raise ValueError("it looks like HTML or XML. Save the table as CSV.")
+            if file_format == "text":
+                usual = None if model is None else model.plan.separator
+                spaces_may_separate = not re.search(r"(?i)\.[ct]sv", path.name) and usual in (None, " ")
+                return "text", split(text, choose_separator(start, options.separator, spaces_may_separate)), options
+            if file_format != "svmlight":
+                return (
+                    file_format,
+                    (typed.read_arff if file_format == "arff" else typed.read_json)(text.read()),
+                    options,
+                )
+            data = text.read().encode()
         if file_format == "xlsx":
-            return file_format, read_xlsx(data, options.sheet), options
+            cells, notes = read_xlsx(data, options.sheet)
+            return file_format, replace(cells, notes=tuple(notes)), options
         if file_format == "parquet":
-            return file_format, read_parquet(data), options
+            return file_format, typed.cells_of_table(typed.read_parquet(pa.BufferReader(data))), options
+        if file_format == "feather":
+            return (
+                file_format,
+                typed.cells_of_table(typed.with_index_first(pa.ipc.open_file(BytesIO(data)).read_all())),
+                options,
+            )
+        if file_format in ("sav", "dta", "xport", "sas7bdat"):
+            return file_format, typed.read_statistics_file(file_format, data), options
         return file_format, read_array(file_format, data, options), options
 
 
+def read_text_rows(path: Path) -> dict[str, list[str]]:
+    """The filled rows of a text table or workbook, padded to one length, under their places, such as "line 3"."""
+    _, cells, _ = open_file(path)
+    if not isinstance(cells, RawCells) or not len(rows := cells.filled_rows):
+        raise ValueError("it is empty, or is not a table of text.")
+    codes = cells.matrix(rows)
+    texts, width = cells.words.spell(codes.ravel()), codes.shape[1]
+    found = {f"{cells.place} {line}": texts[at * width : (at + 1) * width] for at, line in enumerate(cells.lines[rows])}
+    return found if cells.header is None else {"the header": cells.header} | found
+
+
 @contextmanager
-def _reporting_damage() -> Iterator[None]:
+def reporting_damage() -> Iterator[None]:
     """The libraries that parse binary formats raise errors of every kind on a damaged file."""
     try:
         yield
-    except (ValueError, MemoryError):
+    except MemoryError:
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.filename:  # about the file, not its content
+        if type(error) is ValueError or (isinstance(error, OSError) and error.filename):  # ours, or not about content
             raise
         raise ValueError(f"it is damaged or cut short ({error}). Save or download it again.") from error
 
@@ -55,13 +104,3 @@ def naming_errors(path: PathLike) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from error
-
-
-def read_text_rows(path: Path) -> dict[str, list[str]]:
-    """The filled rows of a text table or workbook, padded to one length, under their places, such as "line 3"."""
-    _, cells, _ = open_file(path)
-    if not isinstance(cells, Cells) or not cells.filled.any():
-        raise ValueError("it is empty, or is not a table of text.")
-    rows = cells.filled.nonzero()[0]
-    places = (f"{cells.place} {line}" for line in cells.lines[rows])
-    return dict(zip(places, map(cells.texts, cells.matrix(rows)), strict=True))

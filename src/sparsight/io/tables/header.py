@@ -1,140 +1,206 @@
-"""Which row holds the column names, and where below any title the data start."""
+"""Which rows hold the column names, and where below any title the data start."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from sparsight.io.tables.cells import Cells
-from sparsight.io.tables.meanings import (
-    LETTER,
-    NO,
-    NUMBER,
-    OTHER,
-    TEXT,
-    UNKNOWN,
-    VALUE,
-    YES,
-    Meanings,
-    has_digit,
-    is_id_heading,
-    name_key,
-)
+from sparsight.io.tables.cells import RawCells
+from sparsight.io.tables.model_inputs import ModelInputs
+from sparsight.io.tables.names import ID_HEADING, ITEM_HEADING, SAMPLE_HEADING, column_names, has_digit, name_key
+from sparsight.io.tables.options import TableOptions
+from sparsight.io.tables.words import NO, NUMBER, OTHER, SPELLING, TEXT, UNKNOWN, VALUE, YES, Words
 
-_SAMPLE_ROWS = 200
-_MAX_TITLE_ROWS = 40
+_SAMPLE_ROWS, _SAMPLE_COLUMNS, _MAX_TITLE_ROWS = 200, 200, 40
+_FIRST_ANSWER = re.compile(r"""[\[{("' ]*([^,;|\]})"']*)""")
+_QUESTION_CODE = re.compile(r"(?i)[a-z]{1,3}[0-9][\w.#]*")
+_ANSWER_HEADINGS = ("", "Response", "Open-Ended Response")
 
 
-def find_top(
-    cells: Cells, meanings: Meanings, header_line: int | None, known_names: Collection[str] = ()
-) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header. `known_names` are keys of names that a model expects."""
-    rows = np.flatnonzero(cells.filled)[:_SAMPLE_ROWS]
-    if cells.has_header is not None:
-        return 0, cells.has_header
-    if header_line:
-        return row_on_line(cells, header_line), True
+class TableTop(NamedTuple):
+    """Places among the filled rows."""
+
+    first: int  # of the table, below any title
+    data: int
+    names: list[str] | None = None
+    aliases: Sequence[str] = ()
+
+
+class _Likeness(NamedTuple):
+    """For each row, how many of its cells are like the rest of their column, plainly unlike it, or merely new."""
+
+    like: np.ndarray
+    unlike: np.ndarray
+    new: np.ndarray
+
+    def names_again(self, at: int) -> bool:
+        """Whether a row below a header is one too, which a row of rare answers must not be taken for."""
+        if at >= len(self.like) - 1:
+            return False
+        return self.unlike[at] + self.new[at] * (self.new[at] > 4) > 3 * self.like[at] + (self.like[at] > 0)
+
+
+def find_top(cells: RawCells, options: TableOptions, model: ModelInputs | None) -> TableTop:
+    start = cells.row_on_line(options.header) if options.header else 0
+    offset = max(0, start - 2)  # the line that is named may be the last of a survey's three
+    rows = cells.filled_rows[offset : offset + _SAMPLE_ROWS]
     sample = cells.matrix(rows)
-    sample = sample[:, sample.any(axis=0)]
-    fits, misfits = _count_fits(meanings.kinds[sample])
-    if header_line is None:
-        header = _row_of_known_names(cells, sample, known_names)
-        if header is None:
-            header = _row_of_names(cells, meanings, rows, sample, fits, misfits)
-        if header is not None:
-            return int(rows[header]), True
-    is_title = (fits == 0) & (np.count_nonzero(sample, axis=1) < sample.shape[1] / 2 + 0.5)
-    first = int(is_title.argmin())
-    is_like_data = is_title[first:].any() and (cells.lengths[rows] == cells.lengths[rows[first]]).all()
-    return int(rows[0 if is_like_data else first]), False
+    sample = sample[:, sample.any(axis=0)][:, :_SAMPLE_COLUMNS]
+    likeness, start = _compare(cells.words, sample), start - offset
+    texts = [cells.words.spell(cells.row(row)) for row in rows[: 1 if sample.size == 0 else 8]]
+    if options.header != 0 and not options.transpose and (top := _survey_top(texts, sample, likeness)):
+        choices = [top.names or [], *texts[top.first : top.data]]
+        if model is not None:
+            top = top._replace(names=max(choices, key=lambda names: model.share_known(column_names(names, len(names)))))
+        elif options.header and top.first <= start < top.data and all(texts[start][1:]):
+            top = top._replace(names=texts[start] if len(set(texts[start])) == len(texts[start]) else top.names)
+        if not options.header or top.first <= start < top.data:
+            return top._replace(first=top.first + offset, data=top.data + offset)
+    at = start if options.header else None
+    if options.header is None:
+        at = _row_of_known_names(cells, rows, options, model)
+        at = _row_of_names(cells, rows, sample, likeness, bool(options.transpose)) if at is None else at
+    if at is None:
+        is_title = np.count_nonzero(sample, axis=1) < sample.shape[1] / 2 + 0.5
+        is_title &= ~(cells.words.kinds[sample] & (VALUE | UNKNOWN)).any(axis=1)
+        first = int(is_title.argmin())
+        is_like_data = is_title[first:].any() and (cells.lengths[rows] == cells.lengths[rows[first]]).all()
+        return TableTop(first * (not is_like_data), first * (not is_like_data))
+    data = at + 1
+    while (options.header or model) and not options.transpose and likeness.unlike[data:].any() and data < at + 3:
+        if not likeness.names_again(data) or likeness.unlike[data] < 2:
+            break
+        data += 1
+    return TableTop(at + offset, data + offset, cells.words.spell(cells.row(rows[at])))
 
 
-def row_on_line(cells: Cells, line: int) -> int:
-    rows = np.flatnonzero((cells.lines == line) & (cells.filled > 0))
-    if not len(rows):
-        raise ValueError(f"{cells.place} {line} is empty, so it cannot be the header. Check --header.")
-    return int(rows[0])
+def _compare(words: Words, sample: np.ndarray) -> _Likeness:
+    top, body = slice(_MAX_TITLE_ROWS), slice(min(len(sample) // 2, _MAX_TITLE_ROWS), None)
+    kinds = words.kinds[sample]
+    n_texts, n_values = (np.count_nonzero(kinds[body] & kind, axis=0) for kind in (TEXT, VALUE))
+    of_values = (n_texts <= n_values) & ((n_values > 0) | (n_texts.sum() < 2))
+    of_numbers = (kinds[body] == NUMBER | OTHER).any(axis=0)
+    is_foreign = kinds[top] & SPELLING & ~np.bitwise_or.reduce(kinds[body], axis=None) > 0  # x and y above digits
+    unlike = of_values & ((kinds[top] & TEXT > 0) | ((kinds[top] & OTHER > 0) & ~of_numbers))
+    unlike |= is_foreign & (n_values.sum() > 0) & (np.count_nonzero(kinds[top] & NUMBER, axis=1) == 0)[:, None]
+    like = of_values & (kinds[top] & (VALUE | UNKNOWN) > 0) & ~unlike
+    new = np.zeros_like(like)
+    is_copy = (sample[top, None] == sample).all(axis=2)  # a header may be repeated whole
+    is_copy &= np.eye(len(is_copy), len(sample), dtype=bool) | (sample.shape[1] > 1)
+    for column in np.flatnonzero(n_texts > n_values):
+        texts, is_filled = words.spell(sample[:, column]), sample[:, column] > 0
+        firsts = [re.split(_FIRST_ANSWER, text.casefold(), maxsplit=1)[1] for text in texts]  # a cell may list several
+        _, keys, counts = np.unique(firsts, return_inverse=True, return_counts=True)
+        recurs = ((keys[top, None] == keys) & ~is_copy).any(axis=1)
+        digits = np.array(list(map(has_digit, texts)))
+        are_numbered, are_answers = (flags[body][is_filled[body]].mean() for flags in (digits, counts[keys] > 1))
+        is_heading = np.array([_is_heading(text) for text in texts[top]])
+        is_odd = is_filled[top] & ~recurs
+        unlike[:, column] |= is_odd & (is_heading | ((are_numbered == 1) & ~digits[top]))
+        new[:, column] = is_odd & ~unlike[:, column] & (are_answers > 0.5)
+        like[:, column] = is_filled[top] & (recurs | ((are_numbered == 1) & digits[top] & (column == 0)))
+    return _Likeness(like.sum(axis=1), unlike.sum(axis=1), new.sum(axis=1))
 
 
-def _count_fits(kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, how many of its cells are like the values further down their column, and how many are not."""
-    below = kinds[-max(1, len(kinds) // 3) :]
-    holds_values = np.count_nonzero(below & TEXT, axis=0) <= np.count_nonzero(below & VALUE, axis=0)
-    holds_numbers = ((below & (NUMBER | OTHER)) == NUMBER | OTHER).any(axis=0)
-    misfit = (kinds & TEXT > 0) | ((kinds & OTHER > 0) & ~holds_numbers)
-    is_word = kinds & LETTER > 0
-    if not is_word[-len(below) :].any() and (below & NUMBER).any():  # x and y above digits are names
-        misfit |= is_word
-    fit = (kinds & (VALUE | UNKNOWN) > 0) & ~misfit
-    return fit[:, holds_values].sum(axis=1), misfit[:, holds_values].sum(axis=1)
+def _is_heading(word: str) -> bool:
+    return any(heading.fullmatch(word) for heading in (ID_HEADING, ITEM_HEADING, SAMPLE_HEADING))
 
 
-def _row_of_known_names(cells: Cells, sample: np.ndarray, known_names: Collection[str]) -> int | None:
-    if not known_names:
-        return None
-    matches = [
-        sum(name_key(word) in known_names for word in cells.texts(np.unique(row))) for row in sample[:_MAX_TITLE_ROWS]
-    ]
-    return int(np.argmax(matches)) if max(matches) >= max(min(3, len(known_names)), len(known_names) / 2) else None
+def _survey_top(texts: list[list[str]], sample: np.ndarray, likeness: _Likeness) -> TableTop | None:
+    """Qualtrics writes codes, questions and ImportIds. SurveyMonkey writes questions, and below them their options."""
+    for at, (first, second) in enumerate(pairwise(texts[:-1])):
+        if len(first) != len(second) or sum(map(bool, first)) < 2:
+            continue
+        has_import_ids = any(text.startswith('{"ImportId"') for text in texts[at + 2])
+        are_codes = 2 * sum(bool(_QUESTION_CODE.fullmatch(text)) for text in first) >= len(first)
+        is_named = likeness.unlike[at] + likeness.new[at] > likeness.like[at]
+        if has_import_ids or (is_named and are_codes and all(second[1:]) and likeness.names_again(at + 1)):
+            repeated = {text for place, text in enumerate(second) if text in second[:place]}
+            names = [
+                f"{code} {text}" if text in repeated else text or code for code, text in zip(first, second, strict=True)
+            ]
+            return TableTop(
+                at, at + 2 + has_import_ids, [name.replace(" - Selected Choice", "") for name in names], first
+            )
+        has_options = not all(first) or "Response" in second or likeness.names_again(at + 1)
+        if first[0] and _is_heading(first[0]) and not second[0] and has_options and sample[at + 2 :, 0].all():
+            names, question = [], ""
+            for heading, option in zip(first, second, strict=True):
+                question = heading or question
+                names.append(heading if option in _ANSWER_HEADINGS else f"{question} - {option}")
+            return TableTop(at, at + 2, names, second)
+    return None
+
+
+def _row_of_known_names(
+    cells: RawCells, rows: np.ndarray, options: TableOptions, model: ModelInputs | None
+) -> int | None:
+    """The first row that holds the names which the options give, or most of those which the model knows."""
+    given = {name_key(name) for name in (options.id, options.item, options.value) if name and not name.isdigit()}
+    if model is not None and model.plan.layout == "pairs" and not given:
+        given = set(map(name_key, model.plan.named("id", "item")))
+    known = set() if model is None or options.transpose else model.known_names
+    for at, row in enumerate(rows[: _MAX_TITLE_ROWS if given or known else 0]):
+        keys = set(map(name_key, cells.words.spell(np.unique(cells.row(row)))))
+        if (given and given <= keys) or len(known & keys) >= max(min(3, len(known)), len(known) / 2, 1):
+            return at
+    return None
 
 
 def _row_of_names(
-    cells: Cells, meanings: Meanings, rows: np.ndarray, sample: np.ndarray, fits: np.ndarray, misfits: np.ndarray
+    cells: RawCells, rows: np.ndarray, sample: np.ndarray, likeness: _Likeness, takes_first: bool
 ) -> int | None:
     """The row with the most different names among those above the first row of data."""
     features = sample[:, 1:] if sample.shape[1] > 1 else sample  # the corner above the IDs may be empty
-    width = features.shape[1]
+    width, (like, unlike, new) = features.shape[1], likeness
     n_names: dict[int, int] = {}
     for at, row in enumerate(features[:_MAX_TITLE_ROWS]):
         filled = row[row > 0]
         if 2 * len(filled) < width:
             continue
         n_different = len(np.unique(filled))
-        repeats_values = n_different < len(filled) and (meanings.kinds[filled] & (VALUE | UNKNOWN)).all()
-        is_names = misfits[at] > fits[at] or (fits[at] == 0 and len(filled) > max(n_names.values(), default=0))
-        if is_names and not repeats_values and not _recurs(sample, at):
+        repeats_values = n_different < len(filled) and (cells.words.kinds[filled] & (VALUE | UNKNOWN)).all()
+        is_fuller = n_different > max(n_names.values(), default=0)
+        is_names = unlike[at] + new[at] > like[at] or like[at] == 0 if is_fuller else likeness.names_again(at)
+        if is_names and not repeats_values:
             n_names[at] = n_different
-        elif not n_names and _is_numbered_header(cells, meanings, sample[at:]):
+        elif not n_names and _is_numbered_header(cells.words, sample[at:]):
             return at
-        elif n_names or 2 * fits[at] > width or len(filled) == width:  # data, not a line such as "Version,1"
+        elif n_names or 2 * like[at] > width or len(filled) == width:  # data, not a line such as "Version,1"
             break
     if not n_names:
         return None
     *others, last = [at for at, number in n_names.items() if number == max(n_names.values())]
     for other in others:
-        is_title = rows[other + 1] > rows[other] + 1 or cells.words[sample[other, 0]].startswith("#")
+        is_title = rows[other + 1] > rows[other] + 1 or cells.words.spell(sample[other, :1])[0].startswith("#")
         if not is_title and (sample[other] != sample[last]).any():
             first_line, last_line = cells.lines[rows[[other, last]]]
+            if takes_first:
+                return other
             raise ValueError(
                 f"{cells.place}s {first_line} and {last_line} both look like column names. "
-                f"Say which with --header {last_line}, and delete any such {cells.place} below the header."
+                f"Say which to use with --header {first_line} or --header {last_line}."
             )
     return last
 
 
-def _recurs(sample: np.ndarray, at: int) -> bool:
-    """Whether most of a row's cells turn up again in their columns, as categories do and names do not."""
-    below = sample[at + 1 :]
-    is_same = (below == sample[at]) & (below > 0)
-    is_same = is_same[(below != sample[at]).any(axis=1) | (sample.shape[1] < 2)]  # a header may be repeated whole
-    return bool(2 * np.count_nonzero(is_same.any(axis=0)) >= np.count_nonzero(sample[at]))
-
-
-def _is_numbered_header(cells: Cells, meanings: Meanings, sample: np.ndarray) -> bool:
+def _is_numbered_header(words: Words, sample: np.ndarray) -> bool:
     """Whether the first row names the columns by numbers: pandas' 0, 1, 2, years, or codes after an ID heading."""
-    if len(sample) > 2 and cells.texts(sample[0]) in (["0"], ["0", "1"]):  # they are values too, unless spelled apart
+    if len(sample) > 2 and words.spell(sample[0]) in (["0"], ["0", "1"]):  # they are values too, unless spelled apart
         below = np.unique(sample[1:])
-        return not np.isin(below, sample[0]).any() and bool((meanings.kinds[below] & (YES | NO)).any())
+        return not np.isin(below, sample[0]).any() and bool((words.kinds[below] & (YES | NO)).any())
     if len(sample) < 2 or sample.shape[1] < 2 or len(np.unique(sample[0])) < sample.shape[1]:
         return False
-    steps = np.diff(meanings.numbers[sample], axis=1)
+    steps = np.diff(words.numbers[sample[:2]], axis=1)
     is_even_ramp = (steps > 0).all(axis=1) & np.isclose(steps, steps[:, :1]).all(axis=1)
-    counts_from_zero = (meanings.numbers[sample[0, :3]] == [0, 1, 2][: sample.shape[1]]).all()
+    counts_from_zero = (words.numbers[sample[0, :3]] == [0, 1, 2][: sample.shape[1]]).all()
     if is_even_ramp[0] and not is_even_ramp[1] and sample.shape[1] >= (3 if counts_from_zero else 5):
         return True
-    corner, ids = cells.words[sample[0, 0]], cells.texts(sample[1:, 0])
-    if not (meanings.kinds[sample[1:, 0]] & OTHER).any() or any(map(is_id_heading, ids)):
+    corner, *ids = words.spell(sample[:, 0])
+    if not (words.kinds[sample[1:, 0]] & OTHER).any() or any(map(ID_HEADING.fullmatch, ids)):
         return False
-    is_unlike_ids = bool(meanings.kinds[sample[0, 0]] & TEXT) and not has_digit(corner) and all(map(has_digit, ids))
-    return is_id_heading(corner) or (
-        is_unlike_ids and len(ids) > 2 and bool((meanings.kinds[sample[0, 1:]] & OTHER).all())
-    )
+    is_unlike_ids = bool(words.kinds[sample[0, 0]] & TEXT) and not has_digit(corner) and all(map(has_digit, ids))
+    are_codes = len(ids) > 2 and bool((words.kinds[sample[0, 1:]] & OTHER).all())
+    return bool(ID_HEADING.fullmatch(corner)) or (is_unlike_ids and are_codes)

@@ -1,105 +1,174 @@
-"""From a path to a table: what is common to all formats."""
+"""From a path to a table: open the file, find its layout, work out the plan and apply it."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from sparsight._core.compute.rows import is_streamed
 from sparsight._core.persist.safe_write import PathLike
 from sparsight.io import limits
-from sparsight.io.tables.baskets import read_baskets
+from sparsight.io.tables.baskets import holds_baskets, read_baskets
 from sparsight.io.tables.binary import check_finite, make_binary
-from sparsight.io.tables.cells import Cells
-from sparsight.io.tables.choosing import choose
-from sparsight.io.tables.columns import column_names, read_columns
-from sparsight.io.tables.expected import Expected
+from sparsight.io.tables.cells import RawCells
+from sparsight.io.tables.columns import read_columns
+from sparsight.io.tables.effects import check_options_apply, check_words_occur
 from sparsight.io.tables.files import naming_errors
-from sparsight.io.tables.grid import find_grid
-from sparsight.io.tables.layout import find_layout
-from sparsight.io.tables.meanings import Meanings
+from sparsight.io.tables.joining import read_sample_list
+from sparsight.io.tables.model_inputs import ModelInputs
+from sparsight.io.tables.names import choose, column_names
 from sparsight.io.tables.options import PLAIN, TableOptions
-from sparsight.io.tables.pairs import read_pairs
-from sparsight.io.tables.sheets import array_as_cells
-from sparsight.io.tables.sources import needs_words, open_source
+from sparsight.io.tables.pairs import find_long_form, read_pairs
+from sparsight.io.tables.plan import ColumnPlan
+from sparsight.io.tables.rectangle import find_rectangle, is_pan_genome, transposed
+from sparsight.io.tables.roles import Wanted
+from sparsight.io.tables.sources import ABOUT_WORDS, open_source
 from sparsight.io.tables.table import Table
+from sparsight.io.tables.typed import cells_of
 from sparsight.io.wording import count, some_of
 
 
-def read_table(path: PathLike, options: TableOptions = PLAIN, *, like: Any = None, **more_options: Any) -> Table:
-    """Read yes/no data from any format in docs/inputs.md. What is ambiguous raises a ValueError naming the option.
+def read_table(
+    path: PathLike, options: TableOptions = PLAIN, *, like: Any = None, levels: bool = False, **more_options: Any
+) -> Table:
+    """Read yes/no data from a table, baskets, long form, a survey export or an array.
 
-    Options come as a `TableOptions` or as keywords: `read_table("zoo.csv", exclude=["legs"])`. With `like`, a fitted
-    model, the file is read as the model's training table was, and gets the model's columns in the model's order.
+    Parameters
+    ----------
+    path : str or Path
+        A file, or a folder of shards, of images, of Parquet files or from 10x Genomics.
+    options : TableOptions, optional
+        What the file does not tell by itself.
+    like : fitted estimator, optional
+        Read the file as this model's training table was read, and give it the model's columns in the model's order.
+    levels : bool, default=False
+        Keep categories, ordered answers and counts as such, for `CauseModel`. Otherwise they need an option.
+    **more_options
+        Fields of `TableOptions`, as keywords.
+
+    Returns
+    -------
+    Table
+
+    Raises
+    ------
+    ValueError
+        If the file can be read in two ways, or an option has no effect. The message names the options that settle it.
+
+    Examples
+    --------
+    >>> _ = Path("visits.csv").write_text("patient,symptom,present\\nann,fever,yes\\nann,rash,no\\nbob,rash,yes\\n")
+    >>> read_table("visits.csv").to_frame()  # doctest: +NORMALIZE_WHITESPACE
+             fever  rash
+    patient
+    ann        1.0   0.0
+    bob        0.0   1.0
     """
-    expected = None if like is None else Expected.by(like)
-    with naming_errors(path):
-        return _read(Path(path), replace(options, **more_options), expected, real=False)
+    return _read(path, replace(options, **more_options), like, "levels" if levels else "yes/no")
 
 
 def read_signals(path: PathLike, options: TableOptions = PLAIN, *, like: Any = None, **more_options: Any) -> Table:
-    """Read real-valued rows (NaN = missing) from the same formats as `read_table`, apart from baskets and pairs."""
-    expected = None if like is None else Expected.by(like)
+    """Read rows of real numbers from the same formats as `read_table`, apart from baskets and long form.
+
+    Parameters
+    ----------
+    path, options, like, **more_options
+        As for `read_table`.
+
+    Returns
+    -------
+    Table
+        Its values are NaN where a cell is missing.
+
+    Examples
+    --------
+    >>> _ = Path("spectra.csv").write_text("sample;red;green\\ns1;0,25;1,5\\n")
+    >>> read_signals("spectra.csv").values
+    array([[0.25, 1.5 ]])
+    """
+    return _read(path, replace(options, **more_options), like, "numbers")
+
+
+def _read(path: PathLike, given: TableOptions, like: Any, wanted: Wanted) -> Table:
+    model = None if like is None else ModelInputs.of(like)
     with naming_errors(path):
-        return _read(Path(path), replace(options, **more_options), expected, real=True)
-
-
-def _read(path: Path, options: TableOptions, expected: Expected | None, real: bool) -> Table:
-    file_format, source, options = open_source(path, options, expected, real)
-    if isinstance(source, Cells):
-        table = _interpret(source, options, expected, real)
-    else:
-        table = _from_numbers(source, options, expected, real)
-    if expected is not None:
-        table = expected.align(table)
-    elif options.min_count:
-        table = _without_rare(table, options.min_count)
-    _check_not_empty(table)
-    if options.threshold is not None and not real:
+        file_format, source, options = open_source(Path(path), given, model)
+        if isinstance(source, RawCells):
+            table = _from_cells(source, options, model, wanted, ".rtab" in Path(path).name.lower())
+            table = table.noting(*source.notes, separator=source.separator)
+        else:
+            table = _from_numbers(source.noting(format=file_format, options=options), model, wanted)
+        table = table.noting(format=file_format)
+        is_models_own = given.threshold is not None and given.threshold == getattr(like, "threshold", None)
+        check_options_apply(replace(given, threshold=None) if is_models_own else given, table, wanted)
+        if model is not None:
+            table = model.align(table)
+        elif options.min_count:
+            table = _without_rare(table, options.min_count)
+        _check_not_empty(table)
+    takes_numbers = table.plan.layout == "table" or table.plan.named("value")
+    if options.threshold is not None and wanted != "numbers" and takes_numbers:
         table = table.noting(f"numbers above {options.threshold:g} are yes")
-    if table.image_shape is not None:
-        table = table.noting(image_shape=list(table.image_shape))
-    given = {name: value for name, value in asdict(options).items() if value not in (None, ())}
-    return table.noting(format=file_format, options=given | table.answers.get("options", {}))
+    return table
 
 
-def _interpret(cells: Cells, options: TableOptions, expected: Expected | None, real: bool) -> Table:
-    if not cells.filled.any():
+def _from_cells(
+    cells: RawCells, options: TableOptions, model: ModelInputs | None, wanted: Wanted, is_rtab: bool = False
+) -> Table:
+    if not len(cells.filled_rows):
         raise ValueError("it is empty.")
-    meanings = Meanings.of(cells, options)
-    layout = "table" if real else find_layout(cells, meanings, options, expected)
-    if layout == "table":
-        grid = find_grid(cells, meanings, options, expected)
-        return read_columns(grid, options, expected, real).noting(layout=layout)
-    if options.transpose or options.one_hot or (options.label and layout == "baskets"):
-        raise ValueError(f"it holds {layout}, to which --transpose, --one-hot and --label do not apply.")
-    table = (read_baskets if layout == "baskets" else read_pairs)(cells, meanings, options, expected)
-    separator = {} if cells.separator is None else {"separator": cells.separator}
-    return _excluding(table, options).noting(layout=layout, **separator)
+    if model is None:
+        check_words_occur(options, cells)
+    cells = (
+        replace(cells, words=cells.words.meaning(options)) if options.given.keys() & {"yes", "no", "missing"} else cells
+    )
+    if wanted != "numbers" and holds_baskets(cells, options, model):
+        return _excluding(read_baskets(cells, options, model).noting(options=options), options)
+    data = find_rectangle(cells, options, model)
+    has_genes_as_rows = (is_rtab or is_pan_genome(data)) and not (model and model.share_known(data.names))
+    if options.transpose or (has_genes_as_rows and options.transpose is None):
+        data, options = transposed(data, replace(options, transpose=True if options.transpose else None))
+    elif wanted != "numbers" and (form := find_long_form(data, options, model)):
+        samples = None if options.samples is None else read_sample_list(Path(options.samples), data, form.id)
+        return _excluding(*read_pairs(data, form, options, model, wanted, samples))
+    return read_columns(data, options, model, wanted)
 
 
-def _from_numbers(table: Table, options: TableOptions, expected: Expected | None, real: bool) -> Table:
+def _from_numbers(table: Table, model: ModelInputs | None, wanted: Wanted) -> Table:
     _check_not_empty(table)
-    if needs_words(options, expected):
-        if is_streamed(table.values):
+    options, values = table.plan.options, table.values
+    asked = options.given.keys() & ABOUT_WORDS - ({"label"} if table.plan.format == "h5ad" else set())
+    may_hold_levels = (
+        wanted == "levels" and isinstance(values, np.ndarray) and not (table.image_shape or table.plan.notes or model)
+    )
+    has_levels = (
+        may_hold_levels and options.threshold is None and ((values != 0) & (values != 1) & (values == values)).any()
+    )
+    if asked or has_levels or (model is not None and model.plan.named("one-hot", "category", "ordered", "count")):
+        if is_streamed(values):
             raise ValueError("streamed rows take no options but --threshold. Save them as the model needs them.")
         limits.check_cells(*table.shape)
-        dense = table.values.toarray() if sparse.issparse(table.values) else table.values
-        plainly = replace(options, layout="table", transpose=None, header=None)
-        read = _interpret(array_as_cells(dense, table.column_names), plainly, expected, real)
-        read = replace(read, labels=table.labels | read.labels)
+        dense = values.toarray() if sparse.issparse(values) else values
+        cells = cells_of([pa.array(column) for column in dense.T], table.column_names)
+        read = _from_cells(
+            cells, replace(options, layout=None if options.item else "table", transpose=None), model, wanted
+        )
+        read = read.noting(*table.plan.notes, options=replace(read.plan.options, transpose=options.transpose))
+        if read.shape[0] == table.shape[0]:
+            read = replace(read, labels=table.labels | read.labels)
         return read if read.row_names else replace(read, row_names=table.row_names, id_name=table.id_name)
     names = column_names(table.column_names, table.shape[1])
-    if expected is not None and expected.features is not None:
-        table = expected.align(table)  # first, as the model may have left out columns that are not yes/no
-    else:
-        table = _excluding(table, options)
-    if table.column_names is not None:
-        table = table.noting(columns=names, had_header=names != column_names(None, len(names)))
-    if not real:
-        return make_binary(table, options, expected is None, None if expected is None else expected.image_threshold)
+    # With a model first, as it may have left out columns that are not yes/no.
+    table = model.align(table) if model is not None and model.features is not None else _excluding(table, options)
+    if table.column_names is not None and not table.lists_items and model is None:
+        kept, plain = set(table.column_names), ColumnPlan("", "number" if wanted == "numbers" else "yes/no")
+        columns = tuple(ColumnPlan(name, plain.role if name in kept else "left out") for name in names)
+        table = table.noting(columns=columns, had_header=names != column_names(None, len(names)))
+    if wanted != "numbers":
+        return make_binary(table, options, model is None, None if model is None else model.plan.image_threshold)
     if not is_streamed(table.values):
         check_finite(table.values.data if sparse.issparse(table.values) else table.values)
     return table
@@ -111,13 +180,18 @@ def _excluding(table: Table, options: TableOptions) -> Table:
     names = column_names(table.column_names, table.shape[1])
     excluded = choose(names, options.exclude, "--exclude", by_number=not table.lists_items)
     table = table.keeping(np.setdiff1d(np.arange(len(names)), excluded))
-    return table.noting(f"left out {some_of([names[at] for at in excluded])}")
+    return (
+        table.noting(f"left out {some_of([names[at] for at in excluded])}")
+        if table.lists_items or table.plan.columns
+        else table
+    )
 
 
 def _without_rare(table: Table, min_count: int) -> Table:
     if is_streamed(table.values):
         raise ValueError("--min-count does not apply to streamed rows. Save them without the rare columns.")
     is_common = np.asarray((table.values == 1).sum(axis=0)).ravel() >= min_count
+    is_common |= np.isin(table.column_names or "", table.plan.named("category", "ordered", "count"))
     if not is_common.any():
         raise ValueError(f"nothing is yes in {min_count:,} rows or more. Lower --min-count.")
     rare = count(int(np.sum(~is_common)), "rare item" if table.lists_items else "rare column")

@@ -1,4 +1,4 @@
-"""Opening what a user names as a table: a file that is read whole, rows that are streamed, or a folder of images."""
+"""Opening what a user names as a table: a file that is read whole, rows that are streamed, or a folder."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,35 +8,56 @@ import numpy as np
 from sparsight.io import limits
 from sparsight.io.arrays.files import table_of
 from sparsight.io.arrays.shards import Shards
-from sparsight.io.formats import holds_images, is_npy
-from sparsight.io.images.collection import read_images
-from sparsight.io.tables.cells import Cells
-from sparsight.io.tables.expected import Expected
-from sparsight.io.tables.files import open_file
+from sparsight.io.arrays.single_cell import read_10x, read_h5ad
+from sparsight.io.formats import holds_images, parquet_files, signature_of, tenx_files
+from sparsight.io.tables.cells import RawCells
+from sparsight.io.tables.files import open_file, read_text_rows, reporting_damage
+from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.table import Table
+from sparsight.io.tables.typed import cells_of_table, read_parquet_folder
 
 STREAM_FROM_BYTES = 256 << 20
+ABOUT_WORDS = {"id", "item", "label", "one_hot", "categories", "ordered", "yes", "no", "missing"}  # they need cells
 
 
 def open_source(
-    path: Path, options: TableOptions, expected: Expected | None, real: bool
-) -> tuple[str, Cells | Table, TableOptions]:
+    path: Path, options: TableOptions, model: ModelInputs | None
+) -> tuple[str, RawCells | Table, TableOptions]:
     """As `open_file`, for folders and large arrays too."""
-    is_large_array = is_npy(path) and path.stat().st_size >= STREAM_FROM_BYTES
-    if path.is_dir() or (is_large_array and (path.stat().st_size > limits.MAX_BYTES or _can_stream(path, options))):
-        options = options if expected is None else expected.fill_in(options, "folder")
-        return "folder", _open_folder(path, options), options
-    return open_file(path, options, expected, real)
+    signature = signature_of(path)
+    if (tenx := tenx_files(path)) and (model is None or model.plan.format != "mtx"):
+        file_format = "10x"
+    elif path.is_dir():
+        file_format = "parquet" if parquet_files(path) else "folder"
+    elif signature == "hdf5":
+        file_format = "h5ad"
+    elif signature == "npy" and path.stat().st_size >= STREAM_FROM_BYTES and _must_or_can_stream(path, options):
+        file_format = "folder"
+    else:
+        return open_file(path, options, model)
+    options = options if model is None else model.fill_in(options, file_format)
+    if file_format == "folder":
+        return file_format, _open_folder(path, options), options
+    with reporting_damage():
+        if file_format == "parquet":
+            return file_format, cells_of_table(read_parquet_folder(path, parquet_files(path))), options
+        if file_format == "h5ad":
+            return file_format, read_h5ad(path, options), options
+        features, barcodes = (list(read_text_rows(file).values()) for file in tenx[1:])
+        return file_format, read_10x(tenx[0], features, barcodes, options), options
 
 
-def _can_stream(path: Path, options: TableOptions) -> bool:
-    if options.transpose or options.exclude or options.min_count or needs_words(options, None):
-        return False
-    return np.load(path, mmap_mode="r").flags.c_contiguous
+def _must_or_can_stream(path: Path, options: TableOptions) -> bool:
+    if path.stat().st_size > limits.MAX_BYTES:
+        return True
+    needs_all_rows = options.transpose or options.given.keys() & {"exclude", "min_count", *ABOUT_WORDS}
+    return not needs_all_rows and np.load(path, mmap_mode="r").flags.c_contiguous
 
 
 def _open_folder(path: Path, options: TableOptions) -> Table:
+    from sparsight.io.images.collection import read_images
+
     if options.transpose:
         raise ValueError("streamed rows cannot be transposed. Save them with the samples in rows.")
     if not holds_images(path):
@@ -47,9 +68,3 @@ def _open_folder(path: Path, options: TableOptions) -> Table:
         raise ValueError(f"{other.name} and {images.names[0]} differ in size. As rows, images must all have one size.")
     limits.check_cells(len(images), int(np.prod(images.files[0].shape)))
     return replace(table_of(np.stack(list(images))), row_names=images.names, id_name="image")
-
-
-def needs_words(options: TableOptions, expected: Expected | None) -> bool:
-    """Whether numbers must be treated as the words of a text table, as for one-hot coding."""
-    by_model = expected is not None and bool(expected.categories)
-    return by_model or any((options.id, options.label, options.one_hot, options.yes, options.no, options.missing))

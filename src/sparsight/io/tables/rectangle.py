@@ -1,0 +1,151 @@
+"""Finding the rectangle of data among a file's cells, without titles, empty rows and footers, and turning it round."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from sparsight.io.tables.cells import RawCells, Rectangle
+from sparsight.io.tables.header import find_top
+from sparsight.io.tables.model_inputs import ModelInputs
+from sparsight.io.tables.names import choose, places_of, tidy_name
+from sparsight.io.tables.options import TableOptions
+from sparsight.io.tables.words import BLANK, GAP, NO, ONE, OTHER, TEXT, VALUE, ZERO, encode
+from sparsight.io.wording import brief, count, some_of
+
+_SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|mean|average):?")
+_REMARK = re.compile(r"(?i)#|(source|note)s?\b.*:|\(?[0-9]+ rows")
+_ROARY_ANNOTATION = re.compile(r"(?i)non.unique|annotation$|no\. |avg |(min|max) group|qc$|.*fragment$")
+
+
+def find_rectangle(cells: RawCells, options: TableOptions, model: ModelInputs | None) -> Rectangle:
+    if cells.is_bare:
+        codes = cells.matrix(np.arange(len(cells.lines)))
+        return Rectangle(cells.words, codes, cells.lines, cells.place, cells.header, declared=cells.declared)
+    top, filled = find_top(cells, options, model), cells.filled_rows
+    end, header = _end_of_data(cells, filled[top.first :]), top.names
+    below = filled[top.data - 1] + 1 if header else filled[top.first]
+    rows = _data_rows(cells, np.arange(below, end, dtype=np.int32), filled[top.first : top.data])
+    if not len(rows):
+        raise ValueError("it has column names but no rows. If that line is data, give --header 0.")
+    if cells.separator is not None and not cells.filled[rows].all():  # empty rows are samples, so the last ones too
+        rows = np.append(rows, end + np.flatnonzero((cells.filled[end:] == 0) & (cells.lengths[end:] > 1)))
+    codes, aliases = cells.matrix(rows), list(top.aliases)
+    if header and cells.separator is not None and len(header) == codes.shape[1] - 1 and codes[:, -1].any():
+        is_r = len(np.unique(codes[:, 0])) == len(codes) and (len(codes) > 2 or cells.words.kinds[codes[0, 0]] & OTHER)
+        header = ["", *header] if is_r else header  # R writes no name above the row names
+    if cells.separator is not None:
+        _check_lengths(cells, rows, codes, header)
+    width = max(codes.shape[1], len(header or ()))
+    is_used = np.ones(width, bool)
+    codes = np.pad(codes, ((0, 0), (0, width - codes.shape[1]))) if codes.shape[1] < width else codes
+    if header:
+        header = [tidy_name(name) for name in header] + [""] * (width - len(header))
+        is_used = np.array([bool(name) or codes[:, at].any() for at, name in enumerate(header)])
+        aliases = np.array(aliases + [""] * width)[:width][is_used].tolist() if aliases else []
+        header = [name for name, used in zip(header, is_used, strict=True) if used]
+    elif model is None or width != (len(model.plan.columns) or model.n_features):
+        in_use = np.asarray(codes.any(axis=0))  # an empty margin, or a separator that ends each line, is not data
+        is_used = np.maximum.accumulate(in_use) & np.maximum.accumulate(in_use[::-1])[::-1]
+    skipped = {
+        "above the table": top.first,
+        "of further headings": 0 if aliases else max(0, top.data - top.first - 1),
+        "below the table": int(np.count_nonzero(cells.filled[end:])),
+        "with no data": int(end - below - np.count_nonzero(rows < end)),
+    }
+    notes = [f"skipped {count(number, cells.place)} {where}" for where, number in skipped.items() if number]
+    notes += [f"names from {top.data - top.first} header {cells.place}s"] * bool(aliases) + ["no header"] * (not header)
+    codes = codes if is_used.all() else codes[:, is_used]
+    return Rectangle(cells.words, codes, cells.lines[rows], cells.place, header, tuple(notes), aliases)
+
+
+def _end_of_data(cells: RawCells, rows: np.ndarray) -> int:
+    """The row after the last one of data: totals and remarks at the foot are not data."""
+    end, is_double_spaced = len(rows), 2 * np.count_nonzero(np.diff(rows[-100:]) > 1) > len(rows[-100:])
+    for at in range(len(rows) - 1, max(len(rows) - 10, 0), -1):
+        codes = cells.row(rows[at])
+        first, kinds = cells.words.spell(codes[codes > 0][:1])[0], cells.words.kinds[codes]
+        is_text_alone = not (kinds & VALUE).any() and cells.filled[rows[at]] == 1 < cells.filled[rows[0]]
+        is_set_apart = rows[at] > rows[at - 1] + 1 and not is_double_spaced and " " in first
+        is_summary = _SUMMARY.fullmatch(first) and np.count_nonzero(kinds & OTHER) > 1  # or it is a name
+        if is_summary or (not (kinds & VALUE).any() and _REMARK.match(first)) or (is_text_alone and is_set_apart):
+            end = at
+        elif not is_text_alone:
+            break
+    return int(rows[end - 1]) + 1
+
+
+def _data_rows(cells: RawCells, rows: np.ndarray, headers: np.ndarray) -> np.ndarray:
+    """The rows that are not empty, comments or a header again."""
+    is_data = cells.filled[rows] > 0
+    if not is_data.all() and not (cells.words.kinds[cells.matrix(rows[is_data][:1000])] & (NO | OTHER)).any():
+        is_data |= (cells.lengths[rows] > 1) | (cells.separator is None)  # a sample with no marks and no ID
+    firsts = cells.codes[cells.starts[rows]]
+    short = np.flatnonzero(cells.filled[rows] <= cells.filled[rows].max(initial=0) // 2)
+    is_data[short] &= np.array([not word.startswith("# ") for word in cells.words.spell(firsts[short])], bool)
+    for header in map(cells.row, headers):
+        if (cells.words.kinds[header] & OTHER).any():
+            for at in np.flatnonzero(firsts == header[0]):
+                is_data[at] &= cells.words.spell(cells.row(rows[at])) != cells.words.spell(header)
+    return rows if is_data.all() else rows[is_data]
+
+
+def _check_lengths(cells: RawCells, rows: np.ndarray, codes: np.ndarray, header: list[str] | None) -> None:
+    """A line with too few or too many cells is cut short or shifted, unless it only leaves off blanks after marks."""
+    lengths = cells.lengths[rows]
+    if (lengths == (len(header) if header else lengths[0])).all():
+        return
+    in_use = np.array(header) != "" if header else codes[lengths == np.bincount(lengths).argmax()].any(axis=0)
+    width = len(np.trim_zeros(in_use, "b"))
+    is_wrong = codes[:, width:].any(axis=1)
+    if (cells.words.kinds[codes[:1000, 1:]] & (NO | OTHER)).any():
+        is_wrong |= lengths < width
+    elif not header:
+        return
+    if is_wrong.any():
+        at = is_wrong.argmax()
+        may_list = (cells.words.kinds[codes[at, 1:]] & OTHER).any() or is_wrong.mean() > 0.2
+        raise ValueError(
+            f"line {cells.lines[rows[at]]} has {count(lengths[at], 'cell')} where {width} are expected (it starts with "
+            f"'{brief(cells.words.spell(codes[at, :1])[0])}'). Mend that line."
+            + " If each line lists items, give --layout baskets."
+            * bool(may_list)
+        )
+
+
+def is_pan_genome(data: Rectangle) -> bool:
+    """Whether a table is Roary's or Panaroo's gene_presence_absence.csv."""
+    return [name.casefold() for name in data.names[:3]] == ["gene", "non-unique gene name", "annotation"]
+
+
+def transposed(data: Rectangle, options: TableOptions) -> tuple[Rectangle, TableOptions]:
+    """The table with its columns as rows, without those that annotate its lines, and the options for reading it."""
+    codes, kinds, n_samples = data.codes, data.words.kinds[data.codes[:1000]], data.codes.shape[1] - 1
+    excluded = [name for name in options.exclude if data.header and places_of([name], data.names) != [-1]]
+    if is_pan_genome(data):  # a cell holds the gene's tags in that isolate, or is empty
+        excluded += [name for name in options.exclude if re.fullmatch("[0-9,-]+", name)]
+        is_annotation = np.array([bool(_ROARY_ANNOTATION.match(name)) for name in data.names])
+        codes = np.where(data.words.kinds[codes] & (BLANK | NO), ZERO, ONE).astype(np.int32)
+    else:
+        is_annotation = np.zeros(n_samples + 1, bool)
+        for odd in (OTHER, TEXT)[options.threshold is not None :]:
+            is_odd = 2 * np.count_nonzero(kinds & odd, axis=0) > np.count_nonzero(kinds & GAP == 0, axis=0)
+            is_annotation |= is_odd & (2 * is_odd[1:].sum() <= n_samples)
+    has_names = data.header is not None or bool((kinds[:, 0] & TEXT).any())
+    has_names &= bool((kinds[:, 0] & OTHER).any()) or (data.header is not None and not data.header[0])
+    is_annotation[choose(data.names, excluded, "--exclude")] = True
+    is_annotation[0] = has_names
+    left_out = [name for at, name in enumerate(data.names) if is_annotation[at] and at >= has_names]
+    notes = (*data.notes, "samples are in columns", *([f"left out {some_of(left_out)}"] if left_out else []))
+    samples = np.flatnonzero(~is_annotation)
+    if not len(samples):
+        raise ValueError("it has no column of samples. Leave out --transpose.")
+    words, codes = data.words, np.ascontiguousarray(codes[:, samples].T)
+    header = list(map(tidy_name, data.texts(0))) if has_names else None
+    options = replace(options, exclude=tuple(name for name in options.exclude if name not in excluded))
+    if data.header is not None:  # it becomes the column of IDs
+        more, ids = encode([pa.array([data.header[at] for at in samples], pa.string())])
+        codes, words = np.column_stack([ids + len(words.kinds), codes]).astype(np.int32), words.joined(more)
+        header = header and [data.header[0] * has_names if options.transpose else "isolate", *header]
+    return Rectangle(words, codes, samples + 1, "column", header, notes), options
