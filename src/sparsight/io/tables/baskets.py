@@ -114,8 +114,6 @@ def _shows_baskets(
         return bool(
             moves and first is not None and not are_numbers and share_repeating < 0.05 and len(header) - first > 1
         )
-    if is_ragged:
-        return bool(moves or len(sample) < _MANY_ROWS)
     is_named = (
         all(header[1:]) and not set(header[1:]) & set(texts[len(header) :]) and _first_item_column(header) is None
     )
