@@ -97,8 +97,8 @@ def _shows_baskets(
     ):
         return False
     are_numbers = np.mean(words.kinds[sample[is_given]] & TEXT > 0) < 0.5
+    first = _first_item_column(header)
     if is_regular:  # each has three items, or each respondent has three answers: only item headings tell
-        first = _first_item_column(header)
         if (
             moves
             and not are_numbers
@@ -114,13 +114,11 @@ def _shows_baskets(
         return bool(
             moves and first is not None and not are_numbers and share_repeating < 0.05 and len(header) - first > 1
         )
-    is_named = (
-        all(header[1:]) and not set(header[1:]) & set(texts[len(header) :]) and _first_item_column(header) is None
-    )
-    return bool(
-        moves
-        and not (is_named and (are_numbers or share_repeating > 0.05))
-        and not (are_numbers and share_repeating > 0.1)
+    is_named = all(header[1:]) and not set(header[1:]) & set(texts[len(header) :]) and first is None
+    if is_ragged:
+        return bool(moves or len(sample) < _MANY_ROWS or (not is_named and 2 * np.sum(uses == 1) < uses.sum()))
+    return bool(moves and share_repeating <= (0.05 if is_named else 0.1 if are_numbers else 1)) and not (
+        is_named and are_numbers
     )
 
 
