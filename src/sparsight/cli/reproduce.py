@@ -31,7 +31,7 @@ def reproduce(
     /,
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("reproduced"),
-    epochs: int = 100,
+    epochs: int = 1000,
     jobs: Jobs = None,
 ) -> None:
     """Rerun experiments from the papers: write their figures, and print each published value beside ours.
@@ -43,7 +43,7 @@ def reproduce(
     output
         The folder for the figures and for each experiment's table as CSV.
     epochs
-        How long a network trains, in hundreds of patterns. The paper used 1,000.
+        How long a network trains, in hundreds of patterns. The default is the paper's, and takes minutes a network.
     """
     if epochs < 1:
         raise ValueError("--epochs must be at least 1.")

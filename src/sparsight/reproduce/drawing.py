@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sparsight.objects.recurrent.front_end import PublishedCoder
 from sparsight.report.tiles import plot_tiles, save_figure
-from sparsight.reproduce.edge_codes import EdgeCoder
 
 
 class Moment(NamedTuple):
@@ -30,7 +30,7 @@ def panels(n_rows: int, n_columns: int, size: tuple[float, float]) -> tuple[Figu
     return figure, np.ravel(figure.subplots(n_rows, n_columns))
 
 
-def draw_activity(path: Path, rows: Sequence[Moment], coder: EdgeCoder, object_code: np.ndarray) -> None:
+def draw_activity(path: Path, rows: Sequence[Moment], coder: PublishedCoder, object_code: np.ndarray) -> None:
     """A row for each moment: the picture, the first layer as an edge map, and the other layers unit by unit."""
     figure = Figure(figsize=(10, 0.5 + 1.05 * len(rows)), layout="constrained")
     grid = figure.subplots(len(rows), 5, squeeze=False, width_ratios=(1, 1, 2.3, 2.3, 2.3))

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special, stats
 
 from sparsight.network import kernels
+from sparsight.objects.recurrent.front_end import edges
 from sparsight.report.tiles import save_figure
 from sparsight.reproduce.causes import Rows
 from sparsight.reproduce.drawing import draw_strips, panels
-from sparsight.reproduce.edge_codes import edges
 from sparsight.reproduce.study import ATOMS, Study
 
 # The mean squared error, then the largest, mean and least share of non-zero coefficients.

@@ -9,6 +9,7 @@ from scipy import stats
 from sparsight.network import DynamicNetwork
 from sparsight.network.descent import EPOCH
 from sparsight.network.kernels import FULL_DRIVE
+from sparsight.network.recipe import PUBLISHED
 from sparsight.report.tiles import save_figure
 from sparsight.reproduce.causes import Rows
 from sparsight.reproduce.drawing import Moment, draw_activity, moments, panels
@@ -17,12 +18,12 @@ from sparsight.reproduce.study import ATOMS, Recipe, Study
 
 _FIGURE_15 = {
     "whole": ("99–100%", "99–100%", "100%"),
-    "occluded": ("90%", "96–97%", "97%"),
-    "cluttered": ("44%", "only plotted", "73%"),
+    "half hidden": ("90%", "96–97%", "97%"),
+    "in clutter": ("44%", "only plotted", "73%"),
 }
 _VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "Unchanged": ("100%", {}),
-    "Table 4's own norms": ("100%", {"norms": ((0, 0, 12), (12, 2.1, 2.1), (5.9, 2.1, 1.5), (1.5, 1.5, 0))}),
+    "Half the feedback to layer 1": ("not tried", {"norms": ((0, 0, 6), *PUBLISHED["norms"][1:])}),
     "λ = 0": ("the same accuracy and error; 30% and 60% more units on", {"sparsity_weight": 0.0}),
     "r₂ = 512": ("over ten times as slow", {"n_active": (430, 512, 100, 100)}),
     "r₃ = r₄ = 30": ("no effect", {"n_active": (430, 100, 30, 30)}),
@@ -32,20 +33,21 @@ _VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def recognition(out: Path, study: Study) -> Rows:
-    """Accuracy beside `ObjectModel`, the growth of invariance through the layers, and whether drives are Gaussian."""
+    """Accuracy beside the network engine's, the growth of invariance, and whether drives are Gaussian."""
     rows = [("Training patterns", "100,000", f"{EPOCH * study.n_epochs:,}")]
     published = {"shifted": "96.9%"} | {trial: figures[-1] for trial, figures in _FIGURE_15.items()}
     for trial, (images, labels) in study.trials.items():
-        name = trial.capitalize()
-        rows.append((name, published.get(trial, "not given"), f"{study.accuracy(study.network, trial):.1%}"))
-        rows.append((f"{name}, read from the states", "", f"{_accuracy_of_states(study, trial):.1%}"))
-        rows.append((f"{name}, ObjectModel()", "", f"{study.object_model.score(images, labels):.1%}"))
+        for reading, network in study.readings.items():
+            of_drives, of_states = study.accuracy(network, trial), _accuracy_of_states(study, network, trial)
+            ours = f"{of_drives:.1%} (from the states {of_states:.1%})"
+            rows.append((f"{reading}: {trial}", published.get(trial, "not given"), ours))
+        named = study.engine.network.classes_[study.engine.probabilities(images).argmax(axis=1)]
+        rows.append((f"The network engine: {trial}", "", f"{np.mean(named == labels):.1%}"))
     return rows + _settling(out, study) + _distributions(out, study)
 
 
-def _accuracy_of_states(study: Study, trial: str) -> float:
+def _accuracy_of_states(study: Study, network: DynamicNetwork, trial: str) -> float:
     """Eq. 5.3 as printed. Unlike `predict`, which reads the drives, it has no answer once the last layer is silent."""
-    network = study.network
     overlap = states_at(network, study.codes(trial), [8])[-1][:, 0] @ network.codes_.T
     right = network.classes_[overlap.argmax(axis=1)] == study.trials[trial].labels
     return float(np.mean(right & overlap.any(axis=1)))
@@ -124,8 +126,8 @@ def overcompleteness(out: Path, study: Study) -> Rows:
 
 
 def settings(out: Path, study: Study) -> Rows:
-    """The effects of λ, top-r and the input's schedule, on networks that train for half as long. No figure."""
-    n_epochs = max(study.n_epochs // 2, 1)
+    """The effects of λ, top-r and the input's schedule, on networks that train for a twentieth as long."""
+    n_epochs = max(study.n_epochs // 20, 1)
     recipes = [Recipe(n_epochs, changes=tuple(changes.items())) for _, changes in _VARIANTS.values()]
     return [
         (name, claim, _summary(network, study))
@@ -138,5 +140,6 @@ def _summary(network: DynamicNetwork, study: Study) -> str:
     first, second, third, _ = (layer[:, 0] for layer in states_at(network, codes, [network._n_steps]))
     error, on = np.mean((first - codes.toarray()) ** 2), [(layer > 0).sum(axis=1).mean() for layer in (second, third)]
     return (
-        f"{study.accuracy(network, 'whole'):.1%}; error {error:.4f}; {on[0]:.1f} and {on[1]:.1f} on in layers 2 and 3"
+        f"{study.accuracy(network, 'whole'):.1%} whole, {study.accuracy(network, 'in clutter'):.1%} in clutter; "
+        f"error {error:.4f}; {on[0]:.1f} and {on[1]:.1f} on in layers 2 and 3"
     )

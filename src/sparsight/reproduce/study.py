@@ -13,8 +13,8 @@ from sparsight._core.progress import collect
 from sparsight.datasets import ImageSet, make_objects
 from sparsight.network import DynamicNetwork
 from sparsight.network.descent import EPOCH
-from sparsight.objects import ObjectModel
-from sparsight.reproduce.edge_codes import EdgeCoder
+from sparsight.objects.recurrent import NetworkEngine
+from sparsight.objects.recurrent.front_end import PublishedCoder
 from sparsight.reproduce.trials import Trial, make_trials, views
 
 ATOMS = 64, 128, 196
@@ -32,11 +32,11 @@ class Recipe(NamedTuple):
 class Study:
     """Four of every five views of the rendered objects train, and the fifth tests."""
 
-    n_epochs: int = 100
+    n_epochs: int = 1000
     n_jobs: int | None = None
     n_views: int = 180
     n_patches: int = 20_000
-    _coders: dict[int, EdgeCoder] = field(default_factory=dict, init=False, repr=False)
+    _coders: dict[int, PublishedCoder] = field(default_factory=dict, init=False, repr=False)
     _codes: dict[tuple[str, int], Any] = field(default_factory=dict, init=False, repr=False)
     _networks: dict[Recipe, DynamicNetwork] = field(default_factory=dict, init=False, repr=False)
 
@@ -53,20 +53,31 @@ class Study:
         return make_trials(views(self._objects, 2))
 
     @cached_property
-    def object_model(self) -> ObjectModel:
-        return ObjectModel(random_state=0, n_jobs=self.n_jobs).fit(self.train.images, self.train.labels)
+    def engine(self) -> NetworkEngine:
+        labels, classes = np.unique(self.train.labels, return_inverse=True)
+        images, masks = self.train.images, np.asarray(self.train.masks)
+        with Runner(self.n_jobs) as runner:
+            return NetworkEngine.train(images, masks, classes, labels=labels, n_units=len(images), runner=runner)
 
     @property
-    def coder(self) -> EdgeCoder:
+    def coder(self) -> PublishedCoder:
         return self.coders(ATOMS[-1:])[0]
 
     @property
     def network(self) -> DynamicNetwork:
         return self.networks([Recipe(self.n_epochs)])[0]
 
-    def coders(self, sizes: Sequence[int]) -> list[EdgeCoder]:
+    @property
+    def readings(self) -> dict[str, DynamicNetwork]:
+        """The paper's prose trains on the picture alone, and its formulas show the object code beside it."""
+        recipes = Recipe(self.n_epochs), Recipe(self.n_epochs, changes=(("code_schedule", (1, 1, 1)),))
+        return dict(zip(("Trained on pictures", "Trained with codes shown"), self.networks(recipes), strict=True))
+
+    def coders(self, sizes: Sequence[int]) -> list[PublishedCoder]:
         images = self.train.images
-        return self._made("Dictionaries", self._coders, sizes, lambda n: EdgeCoder.learn(images, n, self.n_patches))
+        return self._made(
+            "Dictionaries", self._coders, sizes, lambda n: PublishedCoder.learn(images, n, self.n_patches)
+        )
 
     def codes(self, trial: str, n_atoms: int = ATOMS[-1]) -> Any:
         """The first layer's rows for one of `trials`, or for "train"."""

@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 
 from sparsight.network import DynamicNetwork
+from sparsight.objects.recurrent.front_end import edges
 from sparsight.reproduce.causes import Rows
 from sparsight.reproduce.drawing import draw_activity, draw_strips, moments
-from sparsight.reproduce.edge_codes import edges
 from sparsight.reproduce.states import cosines, states_at
-from sparsight.reproduce.study import Recipe, Study
+from sparsight.reproduce.study import Study
 
 _BOOST = 5.0
 _RANDOM_UNITS = 10
@@ -23,12 +23,11 @@ _DRAWS = 20
 
 def reconstruction(out: Path, study: Study) -> Rows:
     """Half-hidden objects completed by feedback, and the fields of the second layer's units."""
-    network, coder, (images, labels) = study.network, study.coder, study.trials["occluded"]
-    shown, row = study.codes("occluded"), study.example("teapot")
+    network, coder, (images, labels) = study.network, study.coder, study.trials["half hidden"]
+    shown, row = study.codes("half hidden"), study.example("teapot")
     steps = moments(network.run(shown[[row]]), (1, 2, 3, 4, 5, 8), dict.fromkeys((1, 2, 3), images[row]))
     draw_activity(out / "figure-09.png", steps, coder, network.object_codes(labels[row])[0])
     claims = {1: "the input", 3: "much of the outline", 8: "more detail"}
-    first = states_at(network, shown, list(claims))[0]
     units = np.argsort(-cosine_similarity(network.weights(1, 0), study.codes("train")).max(axis=1))[:8]
     fields = {
         "Receptive fields of the units in layer 2 that are most like a training view": coder.draw(
@@ -39,24 +38,20 @@ def reconstruction(out: Path, study: Study) -> Rows:
     draw_strips(out / "figure-10.png", fields)
 
     whole, given, rows = study.codes("whole").toarray(), shown.toarray(), []
-    for (time, claim), states in zip(claims.items(), first.swapaxes(0, 1), strict=True):
-        restored, spurious = (np.mean(states[units] > 0) for units in (whole > given, whole + given == 0))
-        ours = (
-            f"{restored:.0%} of the hidden units on, {spurious:.1%} of the others; "
-            f"{_verdict(study, states, labels)}, likeness {_likeness(study, states):.2f}"
-        )
-        rows.append((f"Layer 1 at t = {time}", claim, ours))
+    for name, trained in study.readings.items():
+        first = states_at(trained, shown, list(claims))[0]
+        for (time, claim), states in zip(claims.items(), first.swapaxes(0, 1), strict=True):
+            restored, spurious = (np.mean(states[units] > 0) for units in (whole > given, whole + given == 0))
+            ours = (
+                f"{restored:.0%} of the hidden units on, {spurious:.1%} of the others; "
+                f"{_verdict(study, states, labels)}, likeness {_likeness(study, states):.2f}"
+            )
+            rows.append((f"{name}: layer 1 at t = {time}", claim, ours))
     return rows
 
 
-def _networks(study: Study) -> dict[str, DynamicNetwork]:
-    """The published training never shows an object code, so nothing teaches the path down from one. Ours does."""
-    recipes = Recipe(study.n_epochs), Recipe(study.n_epochs, changes=(("expectation_share", 0.2),))
-    return dict(zip(("Published training", "Trained with expectations"), study.networks(recipes), strict=True))
-
-
 def _path(out: Path, number: int, index: int) -> Path:
-    return out / f"figure-{number}{'-with-expectations' if index else ''}.png"
+    return out / f"figure-{number}{'-codes-shown' if index else ''}.png"
 
 
 def imagination(out: Path, study: Study) -> Rows:
@@ -64,7 +59,7 @@ def imagination(out: Path, study: Study) -> Rows:
     classes = np.unique(study.train.labels)
     labels, rows = np.tile(classes, _DRAWS), []
     strips = {"Objects": study.trials["whole"].images[[study.example(label) for label in classes]]}
-    for index, (name, network) in enumerate(_networks(study).items()):
+    for index, (name, network) in enumerate(study.readings.items()):
         one, inputs = _imagining(network, np.array(["teapot"])), _imagining(network, labels)
         steps = moments(network.run(one, 8, feedback_boost=_BOOST), range(3, 9), {})
         draw_activity(_path(out, 11, index), steps, study.coder, one[-1][0])
@@ -72,10 +67,12 @@ def imagination(out: Path, study: Study) -> Rows:
         unboosted = states_at(network, inputs, [15])[0][:, 0]
         for setting, states in (("feedback × 5", last), ("feedback as trained", unboosted)):
             strips[f"{name}, {setting}"] = study.coder.draw(states[: len(classes)])
+        single = cosine_similarity(last, study.codes("train")).max(axis=1).mean()
         alternating = cosines(last, two_before) > cosines(last, before) + 0.2
         rows += [
             (f"{name}: layer 1 at t = 15", "mostly the object", _verdict(study, last, labels)),
             (f"{name}: the same without the boost", "very likely silent", _verdict(study, unboosted, labels)),
+            (f"{name}: cosine with the nearest training view", "at times a superposition", f"{single:.2f}"),
             (f"{name}: draws that alternate between two states", "a minority", f"{alternating.mean():.0%}"),
         ]
     draw_strips(out / "figure-12.png", strips)
@@ -89,9 +86,9 @@ def _imagining(network: DynamicNetwork, labels: np.ndarray) -> dict[Any, np.ndar
 
 def segmentation(out: Path, study: Study) -> Rows:
     """Half-hidden objects in clutter, with an expectation and without."""
-    (images, labels), scenes = study.trials["occluded in clutter"], study.codes("occluded in clutter")
+    (images, labels), scenes = study.trials["half hidden in clutter"], study.codes("half hidden in clutter")
     row, rows = study.example("teapot"), []
-    for index, (name, network) in enumerate(_networks(study).items()):
+    for index, (name, network) in enumerate(study.readings.items()):
         object_codes = network.object_codes(labels)
         expectation: dict[Any, Any] = {(-1, step): object_codes for step in range(4)}
         for given, claim, picture_times, expected, number in (

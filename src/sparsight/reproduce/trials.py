@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsight.datasets import ImageSet
-from sparsight.objects import scenes
-from sparsight.objects.pictures import as_floats
+from sparsight.objects.recurrent.front_end import as_floats
+from sparsight.objects.recurrent.scenes import KINDS, Stage
 
-_DISTRACTORS = 5
 _SHIFTS = (1, 0), (-1, 0), (0, 1), (0, -1)
 
 
@@ -28,14 +27,7 @@ def make_trials(held_out: ImageSet) -> dict[str, Trial]:
     """Each view whole, with half the frame black, over other objects, both, and moved by a pixel in four directions."""
     assert held_out.masks is not None
     rng, images, labels = np.random.default_rng(0), as_floats(held_out.images), held_out.labels
-    hidden = np.array([scenes.half_plane(image.shape, rng) for image in images])
-    distractors = (rng.choice(np.flatnonzero(labels != label), _DISTRACTORS) for label in labels)
-    clutter = np.array([scenes.clutter(images[rows], held_out.masks[rows], rng) for rows in distractors])
+    stage, rows = Stage(images, held_out.masks, labels), np.arange(len(labels))
+    trials = {name: Trial(stage.scenes(rows, kind, rng), labels) for name, kind in KINDS.items()}
     shifted = np.concatenate([np.roll(images, shift, axis=(1, 2)) for shift in _SHIFTS])  # the frames' rims are black
-    return {
-        "whole": Trial(images, labels),
-        "occluded": Trial(images * ~hidden, labels),
-        "cluttered": Trial(np.where(held_out.masks, images, clutter), labels),
-        "occluded in clutter": Trial(np.where(held_out.masks & ~hidden, images, clutter), labels),
-        "shifted": Trial(shifted, np.tile(labels, len(_SHIFTS))),
-    }
+    return trials | {"shifted": Trial(shifted, np.tile(labels, len(_SHIFTS)))}

@@ -20,7 +20,7 @@ _VIEW_ACTIVITY = 0.6
 _VIEWS_TO_CLASS = 3.0
 _CODE_TO_CLASS = 6.0  # an expectation overrules what layer 2 says
 _UNDRAWN = 0.38  # just too little drive to fire, so that an edge which one view of two has still shows
-_INHIBITION, _NEIGHBOUR = 4.0, 0.7  # views inhibit each other until their cosine reaches the second number
+_INHIBITION, _NEIGHBOUR = 8.0, 0.55  # views inhibit each other until their cosine reaches the second number
 _LOCAL_SHARE = 0.7  # of the chance level, which is taken off patch by patch; the rest goes for the whole frame
 _RARITY_FLOOR = 0.3
 
@@ -59,8 +59,8 @@ def connect(
     wiring.matrix(net, 3, BELOW)[:] = FULL_DRIVE * codes
     if feedback:
         wiring.matrix(net, 2, ABOVE)[:] = _CODE_TO_CLASS / CODE_ACTIVE * codes.T
-        # Enough to lift an expected class's views above the best match that any other can have.
-        wiring.matrix(net, 1, ABOVE)[:] = scale * matches.max() * members.T
+        # Enough to lift an expected class's views well above the best match that any other can have.
+        wiring.matrix(net, 1, ABOVE)[:] = 2 * scale * matches.max() * members.T
         projective, entries = wiring.matrix(net, 0, ABOVE), drawn.tocoo()
         projective[:] = _UNDRAWN / _VIEW_ACTIVITY
         projective[entries.row, entries.col] = _drive_for(entries.data) / _VIEW_ACTIVITY

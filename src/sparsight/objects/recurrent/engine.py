@@ -28,7 +28,7 @@ from sparsight.objects.results import Segmentation, Trace
 
 _CHUNK = 16
 _DICTIONARY_VIEWS = 300
-_NOISE = 1.0  # the standard deviation of the drive that chooses an imagined view
+_NOISE = 2.0  # the standard deviation of the drive that chooses an imagined view
 _Parts = tuple[np.ndarray, ...]
 
 
