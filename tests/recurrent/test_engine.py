@@ -136,6 +136,13 @@ def test_one_dark_coloured_picture_on_white_is_enough(train, method):
     assert drawn.image[..., 0].max() > 0.2 and not drawn.image[..., 2].any()
 
 
+def test_a_picture_that_is_left_out_cannot_name_itself(train):
+    few = train.where([0, 1, 100])
+    engine = NetworkEngine.train(few.pixels, few.masks, np.array([0, 0, 1]))
+    assert engine.name_without(few.pixels, np.arange(3)).tolist() == [0, 0, 0]
+    assert engine.name_without(few.pixels, np.array([1, 0, 0])).tolist() == [0, 0, 1]
+
+
 def test_one_class_is_told_from_others(train, held_out):
     engine = NetworkEngine.train(*train.where(train.classes == 0)[:3], n_units=48)
     assert np.mean((engine.presence(held_out.pixels) > 0) == (held_out.classes == 0)) > 0.9

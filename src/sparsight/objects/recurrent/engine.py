@@ -29,6 +29,7 @@ from sparsight.objects.results import Segmentation, Trace
 _CHUNK = 16
 _DICTIONARY_VIEWS = 300
 _NOISE = 2.0  # the standard deviation of the drive that chooses an imagined view
+_ARRAYS = "contrast", "sources", "readout", "familiarity", "detection"
 _Parts = tuple[np.ndarray, ...]
 
 
@@ -37,7 +38,8 @@ class NetworkEngine:
     """The parts of a trained engine, which cost nothing to put together.
 
     It works on frames, which are (n, 64, 64[, 3]) pictures of centred objects, and on class numbers. `arrays` holds
-    the front end's `contrast`, the `readout` to pictures and masks, and the weights of `familiarity` and `detection`.
+    the front end's `contrast`, the number of the training picture that each unit of layer 2 started from (`sources`),
+    the `readout` to pictures and masks, and the weights of `familiarity` and `detection`.
     """
 
     dictionary: SparseDictionary
@@ -77,7 +79,8 @@ class NetworkEngine:
             replaceable = trainer.replaceable(net)
             weights, history = trainer.descend(net, replaceable, checkpoint or Checkpoint(None))
             net = net._replace(weights=weights)
-            arrays = {"contrast": np.array([coder.contrast]), "readout": trainer.learn_readout(net)}
+            arrays = {"contrast": np.array([coder.contrast]), "sources": units.sources}
+            arrays["readout"] = trainer.learn_readout(net)
             sharpness, arrays["familiarity"], arrays["detection"] = trainer.calibrate(net, replaceable)
         network = DynamicNetwork(n_steps=N_STEPS, input_schedule=PICTURE_SCHEDULE, feedback=feedback, laterals=laterals)
         labels = np.arange(len(codes)) if labels is None else labels
@@ -89,7 +92,7 @@ class NetworkEngine:
         require(isinstance(self.network, DynamicNetwork), "network_ is not a DynamicNetwork")
         for part in (self.dictionary, self.network):
             part._check_whole() if values else part._check_usable()
-        require(set(self.arrays) == {"contrast", "readout", "familiarity", "detection"}, "the engine's arrays differ")
+        require(set(self.arrays) == set(_ARRAYS), f"the engine's arrays are not {', '.join(_ARRAYS)}")
         require_array(self.arrays["contrast"], "contrast", (1,), np.floating, 1e-6)
         require_array(self.arrays["familiarity"], "familiarity", (presence.N_CUES + 1,), np.floating)
         require_array(self.arrays["detection"], "detection", (2 * presence.N_CUES + 1,), np.floating)
@@ -97,6 +100,7 @@ class NetworkEngine:
         require(coder.atoms.shape[1] == 2 * coder.patch**2, "dictionary_ is not for the engine's patches")
         require(len(sizes) == 4 and sizes[0] == coder.n_units, "network_ does not match dictionary_")
         require(n_classes in (None, len(self.network.classes_)), "network_ has other classes")
+        require_shape(self.arrays["sources"], "sources", (int(sizes[1]),), np.integer)
         shape = int(sizes[1]), SIDE, SIDE, None
         (require_array if values else require_shape)(self.arrays["readout"], "readout", shape, np.floating)
         require(self.arrays["readout"].shape[3] in (2, 4), "readout is neither grey nor in colour")
@@ -105,6 +109,18 @@ class NetworkEngine:
         """The probability of each class, given that the frame shows a known object."""
         (evidence,) = self._look(frames, None, runner, lambda net, given, _: (self._settle(net, given).evidence,))
         return special.softmax(self.network.sharpness_ * evidence, axis=1)
+
+    def name_without(self, frames: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+        """Each frame's class number, with the units of one training picture silenced, as if that picture were new."""
+        self.check()
+        require_shape(left_out, "left_out", (len(frames),), np.integer)
+        net, coder = self.network._wiring(), self._coder
+
+        def name(rows: slice) -> _Parts:
+            given = Given(coder.encode(frames[rows]), silenced=left_out[rows, None] == self.arrays["sources"])
+            return (self._settle(net, given).evidence.argmax(axis=1),)
+
+        return _in_chunks(name, len(frames), None)[0]
 
     def presence(self, frames: np.ndarray, expected: Any = None, runner: Runner | None = None) -> np.ndarray:
         """The log-odds that the expected class is there, or, with none expected, that any known object is."""
