@@ -93,7 +93,7 @@ def test_showing_the_object_code_trades_recognition_for_imagination(results):
     alone, shown = (named[f"{name}: whole"][0] + named[f"{name}: in clutter"][0] for name in readings)
     assert shown < alone - 20
     alone, shown = (imagined[f"{name}: layer 1 at t = 15"][0] for name in readings)
-    assert alone <= 25 and shown >= 50
+    assert alone <= 25 and shown >= 50  # chance is 25
 
 
 def test_feedback_turns_on_the_hidden_units_more_than_others(results):

@@ -63,15 +63,17 @@ def imagination(out: Path, study: Study) -> Rows:
         one, inputs = _imagining(network, np.array(["teapot"])), _imagining(network, labels)
         steps = moments(network.run(one, 8, feedback_boost=_BOOST), range(3, 9), {})
         draw_activity(_path(out, 11, index), steps, study.coder, one[-1][0])
-        two_before, before, last = states_at(network, inputs, [13, 14, 15], feedback_boost=_BOOST)[0].swapaxes(0, 1)
-        unboosted = states_at(network, inputs, [15])[0][:, 0]
-        for setting, states in (("feedback × 5", last), ("feedback as trained", unboosted)):
-            strips[f"{name}, {setting}"] = study.coder.draw(states[: len(classes)])
-        single = cosine_similarity(last, study.codes("train")).max(axis=1).mean()
-        alternating = cosines(last, two_before) > cosines(last, before) + 0.2
+        # The noise starts activity at every other step only, so both kinds of step are read.
+        twelfth, before, last = states_at(network, inputs, [12, 14, 15], feedback_boost=_BOOST)[0].swapaxes(0, 1)
+        unboosted = states_at(network, inputs, [14])[0][:, 0]
+        for time, states in ((14, before), (15, last)):
+            strips[f"{name}, t = {time}"] = study.coder.draw(states[: len(classes)])
+        single = cosine_similarity(before, study.codes("train")).max(axis=1).mean()
+        alternating = cosines(before, twelfth) > cosines(before, last) + 0.2
         rows += [
+            (f"{name}: layer 1 at t = 14", "mostly the object", _verdict(study, before, labels)),
             (f"{name}: layer 1 at t = 15", "mostly the object", _verdict(study, last, labels)),
-            (f"{name}: the same without the boost", "very likely silent", _verdict(study, unboosted, labels)),
+            (f"{name}: t = 14 without the boost", "very likely silent", _verdict(study, unboosted, labels)),
             (f"{name}: cosine with the nearest training view", "at times a superposition", f"{single:.2f}"),
             (f"{name}: draws that alternate between two states", "a minority", f"{alternating.mean():.0%}"),
         ]
