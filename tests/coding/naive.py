@@ -75,3 +75,48 @@ def cndl(signals, A, r, lambda_max, gamma, positive, n_epochs):
         A = A - gamma * (delta - np.trace(A.T @ delta) * A)
         A = A / np.linalg.norm(A, axis=0) / np.sqrt(A.shape[1])
     return A
+
+
+def nearest_patches(guide, corner, grouping, known=True):
+    """The places of the patch at `corner` and of its nearest neighbours in the window, over the `known` pixels."""
+    n_places = np.subtract(guide.shape[:-1], grouping.sides) + 1
+    first = np.clip(corner - np.floor_divide(grouping.window, 2), 0, n_places - grouping.window)
+    own, *places = (
+        tuple(map(slice, start, start + grouping.sides))
+        for start in (corner, *(first + step for step in np.ndindex(grouping.window)))
+    )
+    return sorted(places, key=lambda place: np.sum((guide[place] - guide[own]) ** 2 * known))[: grouping.size]
+
+
+def filter_in_groups(noisy, estimate, guide, variance, grouping, corners):
+    sums, weights = np.zeros(noisy.shape), np.zeros(noisy.shape)
+    for corner in corners:
+        places = nearest_patches(guide, corner, grouping)
+        for channel in range(noisy.shape[-1]):
+            Y, X = (
+                np.array([data[place][..., channel].ravel() for place in places], float) for data in (noisy, estimate)
+            )
+            X, ridge = X - X.mean(axis=0), X.shape[1] * variance[channel]
+            mixing = np.linalg.solve(X @ X.T + ridge * np.eye(len(X)), X @ X.T)
+            filtered = Y.mean(axis=0) + mixing @ (Y - Y.mean(axis=0))
+            for place, patch, weight in zip(places, filtered, 1 / (mixing.diagonal() + 1 / len(X)), strict=True):
+                sums[place][..., channel] += weight * patch.reshape(grouping.sides)
+                weights[place][..., channel] += weight
+    return sums / weights
+
+
+def predict_from_groups(estimate, gaps, grouping, corners, stiffness):
+    """For one channel."""
+    sums, weights = np.zeros(estimate.shape), np.zeros(estimate.shape)
+    for corner in corners:
+        known = ~gaps[tuple(map(slice, corner, corner + grouping.sides))]
+        if known.any() and not known.all():
+            own, *others = nearest_patches(estimate, corner, grouping, known)
+            differences = np.array([estimate[place] - estimate[own] for place in others], float)
+            differences = np.array([difference - difference[known].mean() for difference in differences])
+            gram = differences[:, known] @ differences[:, known].T
+            shares = np.linalg.inv(gram + stiffness * gram.trace() / grouping.size * np.eye(len(gram))).sum(axis=0)
+            sums[own] += known.mean() ** 2 * (estimate[own] + np.tensordot(shares / shares.sum(), differences, 1))
+            weights[own] += known.mean() ** 2
+    with np.errstate(invalid="ignore"):
+        return sums / weights

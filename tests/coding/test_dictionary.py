@@ -193,7 +193,7 @@ def test_a_model_of_format_1_gives_the_same_codes():
         ("fitted", {"_memory": {}}),
         ("fitted", {"preprocessing_": {"patch_size": [3, 4], "channels": 1}}),
         ("fitted", {"preprocessing_": {"patch_size": [-3, -3], "channels": 1}}),
-        ("fitted", {"preprocessing_": {"patch_size": [1, 1], "channels": 9}}),
+        ("fitted", {"preprocessing_": {"patch_size": [1, 1, 1, 1], "channels": 9}}),
         ("parameters", {"n_nonzero": -1}),
         ("parameters", {"lambda_max": 1.0}),
     ],

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image
 
 from sparsight import io
+from sparsight.io.images.files import open_image, picture_pages
 
 RAMP = np.linspace(0, 1, 24).reshape(4, 6)
 COLOURS = np.dstack([RAMP, RAMP[::-1], 1 - RAMP])
@@ -24,6 +26,8 @@ def test_what_is_written_is_read_back(tmp_path, image, extension):
         ("a.png", RAMP * np.nan, "NaN"),
         ("a.png", RAMP[0], "shape"),
         ("a.png", np.eye(2, dtype=int), "int"),
+        *((f"a.{end}", np.eye(2, dtype=np.uint16), "cannot hold uint16") for end in ("webp", "gif", "jpg", "bmp")),
+        ("a.bmp", np.dstack([COLOURS, RAMP]), "transparency"),
     ],
 )
 def test_what_cannot_be_written_leaves_no_file(tmp_path, name, image, message):
@@ -43,6 +47,20 @@ def test_sixteen_bits_are_not_clipped(tmp_path, extension):
 def test_floats_are_scaled_only_if_they_must_be(tmp_path, stored, expected):
     Image.fromarray(stored.astype(np.float32)).save(tmp_path / "float.tif")
     np.testing.assert_allclose(io.read_image(tmp_path / "float.tif"), expected, atol=1e-6)
+
+
+def test_signed_bytes_do_not_wrap(tmp_path):
+    tifffile.imwrite(tmp_path / "signed.tif", np.array([[-96, -3, 0, 93]], np.int8))
+    np.testing.assert_allclose(io.read_image(tmp_path / "signed.tif")[0], np.array([0, 93, 96, 189]) / 351, atol=1e-6)
+
+
+def test_the_pages_of_a_stack_share_one_scale_and_a_thumbnail_is_none(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "stack.tif") as writer:
+        for gain, kind in ((100, 0), (900, tifffile.FILETYPE.REDUCEDIMAGE), (400, 0)):
+            writer.write((gain * RAMP).astype(np.float32), subfiletype=kind, metadata=None)
+    with open_image(tmp_path / "stack.tif") as image:
+        assert picture_pages(image) == [0, 2]
+    assert [io.read_image(tmp_path / "stack.tif", page=page).max() for page in (0, 2)] == [0.25, 1]
 
 
 @pytest.mark.parametrize("extension", ["jpg", "png", "tif", "webp", "heic"])

@@ -1,27 +1,22 @@
 """`sparsight dictionary`: learn atoms from images or signals, and code, denoise and inpaint with them."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Group, Parameter
 
 import sparsight
 from sparsight import io
-from sparsight.cli.damage import UNMARKED, Damage, Marks, WithGaps
+from sparsight.cli.damage import UNMARKED, Marks, WithGaps
 from sparsight.cli.dictionary_output import write_image_codes, write_signal_codes
-from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Pictures, Reading, Scheduler, Seed
+from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Reading, Scheduler, Seed
 from sparsight.cli.inputs import load_model, read_pictures, read_rows, remember
-from sparsight.cli.outputs import MODELS, TABLES, check_output, checkpoint_for, picture_targets, say
+from sparsight.cli.outputs import MODELS, TABLES, check_output, checkpoint_for, say
+from sparsight.cli.restore_options import USUAL, Inputs, Noise, Options, Restored
 from sparsight.io.wording import count
 
-if TYPE_CHECKING:
-    import numpy as np
-
-    from sparsight.coding import SparseDictionary
-
-app = App(name="dictionary", help="Learn sparse codes; denoise and inpaint images.")
+app = App(name="dictionary", help="Learn dictionaries and sparse codes.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,9 +87,11 @@ def learn(
         model = sparsight.SparseDictionary(**parameters).fit(table.values)
         remember(model, table)
     model.save(output)
+    unfinished = "" if model.converged_ else " The error was still falling, so more --passes would lower it."
     say(
         f"Wrote {output}: {count(len(model.components_), 'atom')} of {count(model.n_features_in_, 'value')}, "
-        f"{model.usage_.sum():.1f} in a code, with a mean squared error of {model.history_[-1]:.3g}."
+        f"{model.usage_.sum():.1f} in a code, with a mean squared error of {model.learning_curve_[-1, 1]:.3g}."
+        + unfinished
     )
 
 
@@ -127,7 +124,9 @@ def encode(
     dictionary = load_model(model, "SparseDictionary", jobs)
     dictionary.n_nonzero = dictionary.n_nonzero if nonzero is None else nonzero
     if _are_images(inputs):
-        images = read_pictures(inputs, "grey" if _channels(dictionary) == 1 else "colour")
+        from sparsight.coding.patch_learning import patch_shape_of
+
+        images = read_pictures(inputs, "grey" if patch_shape_of(dictionary).channels == 1 else "colour")
         coded = (sparsight.coding.encode(image, dictionary, stride) for image in WithGaps(images, marks))
         write_image_codes(output, images.names, coded, json)
     else:
@@ -135,75 +134,33 @@ def encode(
 
 
 @app.command(sort_key=2)
-def denoise(
-    model: Path,
-    images: list[Path],
-    /,
-    *,
-    output: Pictures,
-    noise: float | None = None,
-    stride: Stride = 1,
-    jobs: Jobs = None,
-) -> None:
-    """Remove grain from images.
+def denoise(model: Path, images: Inputs, /, *, output: Restored, noise: Noise = None, options: Options = USUAL) -> None:
+    """Remove noise as 'sparsight denoise' does, but with a saved dictionary.
 
     Parameters
     ----------
     model
-        A dictionary from 'sparsight dictionary learn', best learned on the noisy image itself.
-    images
-        Images and folders of them.
-    noise
-        The noise's standard deviation, with white at 255. By default it is estimated for each image.
+        A dictionary from 'sparsight dictionary learn', or from sparsight.coding.learn.
     """
+    from sparsight.cli.restoring import Restorer
 
-    def restore(name: str, image: "np.ndarray", dictionary: "SparseDictionary") -> "np.ndarray":
-        level = sparsight.coding.estimate_noise(image) if noise is None else noise / 255
-        if noise is None:
-            say(f"{name}: the noise is about {255 * level:.1f} of 255.")
-        return sparsight.coding.denoise(image, dictionary, level, 1 if stride is None else stride)
-
-    _restore_all(model, images, UNMARKED, output, jobs, restore)
+    Restorer(options, model).denoise(images, output, noise)
 
 
 @app.command(sort_key=3)
 def inpaint(
-    model: Path,
-    images: list[Path],
-    /,
-    *,
-    output: Pictures,
-    marks: Marks = UNMARKED,
-    stride: Stride = None,
-    jobs: Jobs = None,
+    model: Path, images: Inputs, /, *, output: Restored, marks: Marks = UNMARKED, options: Options = USUAL
 ) -> None:
-    """Fill in scratches, writing and lost pixels: those that are transparent, in --mask, or of the --damage colour.
+    """Fill in gaps as 'sparsight inpaint' does, but with a saved dictionary.
 
     Parameters
     ----------
     model
-        A dictionary from 'sparsight dictionary learn', best learned on the damaged image itself.
-    images
-        Images and folders of them.
+        A dictionary from 'sparsight dictionary learn', or from sparsight.coding.learn.
     """
-    import numpy as np
+    from sparsight.cli.restoring import Restorer
 
-    def restore(name: str, image: np.ndarray, dictionary: "SparseDictionary") -> np.ndarray:
-        if not (share := np.isnan(image).mean()):
-            raise ValueError(
-                f"No pixel of {name} is marked as missing. Give a --mask that is white on the damage, paint the "
-                "damage in one colour and name it with --damage, or erase it so that it is transparent."
-            )
-        say(f"{name}: {share:.2%} of the pixels are missing.")
-        return sparsight.coding.inpaint(image, dictionary, stride=stride)
-
-    _restore_all(model, images, marks, output, jobs, restore)
-
-
-def _channels(dictionary: "SparseDictionary") -> int:
-    from sparsight.coding.patches import PatchShape
-
-    return PatchShape.of(dictionary).channels
+    Restorer(options, model).inpaint(images, output, marks)
 
 
 def _are_images(inputs: list[Path]) -> bool:
@@ -220,19 +177,3 @@ def _patch_size(text: str) -> tuple[int, int]:
     if len(sides) > 2 or not all(side.isdecimal() for side in sides):
         raise ValueError(f"--patch is a side such as 8, or WIDTHxHEIGHT such as 12x8, not {text}.")
     return int(sides[-1]), int(sides[0])
-
-
-def _restore_all(
-    model: Path,
-    inputs: list[Path],
-    marks: Damage,
-    output: Path,
-    jobs: int | None,
-    restore: Callable[[str, "np.ndarray", "SparseDictionary"], "np.ndarray"],
-) -> None:
-    dictionary = load_model(model, "SparseDictionary", jobs)
-    images = read_pictures(inputs, "auto" if _channels(dictionary) == 1 else "colour")
-    targets = picture_targets(output, images, model, marks.mask)
-    for name, image, target in zip(images.names, WithGaps(images, marks), targets, strict=True):
-        io.write_image(target, restore(name, image, dictionary))
-    say(f"Wrote {targets[0]}." if len(targets) == 1 else f"Wrote {count(len(targets), 'image')} in {output}.")

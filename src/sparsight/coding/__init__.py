@@ -1,13 +1,15 @@
-"""Sparse coding: signals and images as sums of a few atoms from a learned dictionary."""
+"""Sparse coding: signals, images and volumes as sums of a few atoms from a learned dictionary."""
 
 from sparsight.coding.dictionary import SparseDictionary
 from sparsight.coding.encoding import sparse_encode
 from sparsight.coding.images import ImageCodes, decode, encode, learn
-from sparsight.coding.noise import estimate_noise
-from sparsight.coding.restore import denoise, inpaint
+from sparsight.coding.restoration.denoising import denoise, estimate_noise, measure_noise
+from sparsight.coding.restoration.inpainting import inpaint
+from sparsight.coding.restoration.noise import NoiseModel
 
 __all__ = [
     "ImageCodes",
+    "NoiseModel",
     "SparseDictionary",
     "decode",
     "denoise",
@@ -15,5 +17,6 @@ __all__ = [
     "estimate_noise",
     "inpaint",
     "learn",
+    "measure_noise",
     "sparse_encode",
 ]

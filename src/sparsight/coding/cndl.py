@@ -19,6 +19,7 @@ from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight._core.progress import task
 from sparsight.coding.atoms import Atoms
 from sparsight.coding.codes import Codes, stack, task_rows
+from sparsight.coding.curve import LearningCurve
 from sparsight.coding.focuss import FocussCoder
 from sparsight.coding.residuals import ResidualSums, sum_residuals
 from sparsight.coding.signals import as_block
@@ -47,16 +48,20 @@ class CndlTrainer:
     seed: int
     history: list[float] = field(default_factory=list)  # each epoch's mean squared error
 
-    def fit(self, n_epochs: int | None, checkpoint: Checkpoint, saved: dict[str, Any] | None) -> int:
+    def fit(
+        self, n_epochs: int | None, curve: LearningCurve, checkpoint: Checkpoint, saved: dict[str, Any] | None
+    ) -> int:
         """Train to the end, from what the checkpoint `saved` if anything, and return the number of epochs."""
         n_signals = len(self.signals)
         n_epochs = n_epochs or min(max(20, math.ceil(300_000 / n_signals)), 150)
         codes = np.zeros((n_signals, len(self.state.matrix)), self.signals.dtype)
         if saved:
             self.state, self.history, codes = LearningState(**saved["state"]), saved["history"], saved["codes"]
+            curve.points = saved["curve"]
         signals = as_block(self.signals[np.random.default_rng(self.seed).permutation(n_signals)], codes.dtype)
         with task("Learning the dictionary", n_epochs * n_signals) as advance:
             advance(len(self.history) * n_signals)
+            curve.offer(self.state.matrix, self.state.n_seen, n_epochs * n_signals)
             for epoch in range(len(self.history), n_epochs):
                 if epoch % self.reinit_every == 0:
                     codes[:] = 0  # a coefficient that has reached zero can come back in no other way
@@ -67,8 +72,15 @@ class CndlTrainer:
                     error, n_observed = error + sums.squared_error, n_observed + sums.n_observed
                     advance(sums.n_signals)
                 self.history.append(error / max(n_observed, 1))
+                curve.offer(self.state.matrix, self.state.n_seen, n_epochs * n_signals)
                 checkpoint.offer(
-                    lambda: {"state": vars(self.state), "seed": self.seed, "history": self.history, "codes": codes}
+                    lambda: {
+                        "state": vars(self.state),
+                        "seed": self.seed,
+                        "history": self.history,
+                        "codes": codes,
+                        "curve": curve.points,
+                    }
                 )
         return n_epochs
 

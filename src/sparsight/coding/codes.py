@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from copy import copy
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,7 +10,6 @@ from scipy import sparse
 from sparsight.coding.atoms import Atoms
 
 MAX_WORKSPACE_BYTES = 1 << 30
-_FEW_ROWS = 512
 
 
 class Codes(NamedTuple):
@@ -38,16 +35,7 @@ class Codes(NamedTuple):
         )
 
     def to_csr(self, n_atoms: int) -> sparse.csr_array:
-        if len(self.starts) > _FEW_ROWS:
-            return sparse.csr_array(tuple(self), shape=(len(self.starts) - 1, n_atoms))
-        matrix = copy(_empty_csr(len(self.starts) - 1, n_atoms))  # SciPy's checks take longer than coding a few rows
-        matrix.data, matrix.indices, matrix.indptr = self
-        return matrix
-
-
-@lru_cache(maxsize=256)
-def _empty_csr(n_rows: int, n_atoms: int) -> sparse.csr_array:
-    return sparse.csr_array((n_rows, n_atoms))
+        return sparse.csr_array(tuple(self), shape=(len(self.starts) - 1, n_atoms))
 
 
 class Coder(Protocol):

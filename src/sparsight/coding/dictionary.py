@@ -30,6 +30,7 @@ from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight.coding import cndl
 from sparsight.coding.atoms import prepare
 from sparsight.coding.codes import Coder, chunk_rows
+from sparsight.coding.curve import LearningCurve
 from sparsight.coding.encoding import CODER_CONSTRAINTS, DIVERSITY, default_nonzero, encode_rows, make_coder
 from sparsight.coding.focuss import FocussCoder
 from sparsight.coding.online import OnlineTrainer
@@ -40,6 +41,7 @@ from sparsight.coding.starting import atoms_from_sample, given_atoms
 from sparsight.coding.state import LearningState
 
 MAX_DICTIONARY_CELLS = 1 << 25
+_CURVE_ROWS = {"greedy": 1024, "focuss": 256}
 
 
 class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedModel, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -82,7 +84,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
     """
 
     _kind = "SparseDictionary"
-    _saved = ("components_", "history_", "usage_", "n_iter_", "_memory")
+    _saved = ("components_", "history_", "usage_", "n_iter_", "_memory", "learning_curve_", "converged_")
     _constraints: ClassVar[Constraints] = {
         **CODER_CONSTRAINTS,
         "n_components": COUNT | NONE,
@@ -149,8 +151,11 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
             saved = checkpoint.restore()
             seed = saved["seed"] if saved else draw_seed(self.random_state)
             trainer = self._online(runner, X, seed) if self.method == "greedy" else self._cndl(runner, X, seed)
-            n_passes = trainer.fit(self.max_iter and int(self.max_iter), checkpoint, saved)
+            rows = _sample(runner, X, _CURVE_ROWS[self.method], seed + 1)
+            curve = LearningCurve(runner, rows, self._coder())
+            n_passes = trainer.fit(self.max_iter and int(self.max_iter), curve, checkpoint, saved)
         self._keep(trainer.state, trainer.history, n_passes)
+        self.learning_curve_, self.converged_ = np.array(curve.points), curve.has_flattened
         checkpoint.finish()
         return self
 
@@ -164,6 +169,8 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
             trainer.partial_fit()
         history, n_passes = (self.history_, self.n_iter_) if started else ([], 0)
         self._keep(trainer.state, np.concatenate([history, trainer.history]), n_passes + 1)
+        for name in ("learning_curve_", "converged_"):  # they described the last `fit`, and a stream has no end
+            self.__dict__.pop(name, None)
         return self
 
     def transform(self, X: Any) -> sparse.csr_array:
@@ -239,14 +246,26 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
     def _check_fitted(self) -> None:
         require_shape(self.components_, "components_", (None, self.n_features_in_), np.number)
         require(len(self.components_), "components_ is empty")
+        require(self.components_.dtype.kind != "c", "components_ must be real numbers")
 
     def _check_loaded(self) -> None:
         require(isinstance(self.n_features_in_, int) and isinstance(self.n_iter_, int), "a count is not an integer")
         self._state().check(self.n_features_in_)
         require_array(self.history_, "history_", (None,), np.float64, 0)
+        if hasattr(self, "learning_curve_") or hasattr(self, "converged_"):
+            require_array(self.learning_curve_, "learning_curve_", (None, 2), np.float64, 0)
+            require(isinstance(self.converged_, bool), "converged_ is not True or False")
         self._coder()
-        if "patch_size" in getattr(self, "preprocessing_", {}):
-            PatchShape.of(self)
+        _ = self.patch_shape_  # which checks it
+
+    @property
+    def patch_shape_(self) -> tuple[int, ...] | None:
+        """What an atom reshapes to, with the channels last; None unless it was learned on patches."""
+        self._require_fitted()
+        if "patch_size" not in getattr(self, "preprocessing_", {}):
+            return None
+        shape = PatchShape.described(self.preprocessing_, self.n_features_in_)
+        return (*shape.sides, shape.channels)
 
     @property
     def _n_features_out(self) -> int:

@@ -1,4 +1,4 @@
-"""Dictionaries of image patches, and the codes of whole images."""
+"""Dictionaries of patches, and the codes of whole images, long signals and volumes."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sparsight._core.checks import require
@@ -14,94 +13,176 @@ from sparsight._core.compute.runner import Runner
 from sparsight._core.progress import collect, task
 from sparsight.coding.atoms import prepare
 from sparsight.coding.codes import Codes, chunk_rows, stack
-from sparsight.coding.dictionary import MAX_DICTIONARY_CELLS, SparseDictionary
+from sparsight.coding.dictionary import SparseDictionary
 from sparsight.coding.encoding import encode_block
-from sparsight.coding.noise import estimate_noise, noise_energy
-from sparsight.coding.online import DEFAULT_STEPS
-from sparsight.coding.patches import Canvas, PatchShape, as_planes
+from sparsight.coding.layout import ChannelAxis, Layout, as_values, describe_channels
+from sparsight.coding.patch_learning import (
+    DEFAULT_SIDES,
+    fitted_to,
+    most_patches,
+    patch_shape_of,
+    unfitted_for,
+    worth_learning,
+)
+from sparsight.coding.patches import Canvas, PatchShape, extremes
+from sparsight.coding.restoration.noise import fit_noise, noise_energy
 
-MAX_PATCH_FEATURES = 16_384
-_N_PATCHES = 100_000
+_FEWEST_FROM_EACH = 16  # patches; from more images than that allows, some are chosen
+_NOISE_PATCHES = 2000
 
 
 @dataclass(frozen=True)
 class ImageCodes:
-    """An image as one row for each patch, in reading order."""
+    """An image, a long signal or a volume as one row for each patch, in reading order. `encode` makes it.
+
+    Attributes
+    ----------
+    codes : scipy.sparse.csr_array of shape (n_patches, n_components)
+        Each patch's code.
+    means : ndarray of shape (n_patches, channels)
+        What was taken out of each patch before coding.
+    corners : ndarray of shape (n_patches, n_dimensions)
+        Where each patch starts: for an image, its top and left.
+    image_shape : tuple of int
+        The shape of what was coded.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsight import coding
+    >>> image = np.random.default_rng(0).random((16, 24))
+    >>> coding.encode(image, coding.learn([image], n_components=16, max_iter=1)).corners[-1].tolist()
+    [8, 16]
+    """
 
     codes: sparse.csr_array
-    means: np.ndarray  # (n_patches, channels): what was taken out before coding
-    corners: np.ndarray  # (n_patches, 2): top and left
+    means: np.ndarray
+    corners: np.ndarray
     image_shape: tuple[int, ...]
 
 
 def learn(
-    images: Sequence[Any] | np.ndarray, patch_size: int | tuple[int, int] = 8, **settings: Any
+    images: Sequence[Any] | np.ndarray,
+    patch_size: int | tuple[int, ...] | None = None,
+    *,
+    channel_axis: ChannelAxis = "auto",
+    **settings: Any,
 ) -> SparseDictionary:
-    """Learn a dictionary from patches of images, which may be noisy and have NaN for missing pixels.
+    """Learn a dictionary from the patches of images, long signals or volumes, which may be noisy and have gaps.
 
-    `images` is a list of grey or of colour images of any sizes, or an (n, height, width[, 3]) array. They are read one
-    at a time, and at most 100,000 patches are drawn from them. `settings` go to `SparseDictionary`. By default
-    there are four atoms for each pixel of a patch, at most 512, and ¾ √(values in a patch) of them in a code.
+    At most 100,000 patches are drawn, and those that hold only noise are left out. Each loses its mean in each channel.
+
+    Parameters
+    ----------
+    images : list of array-like, or ndarray
+        Data of one kind but of any sizes, read one at a time; or an array whose first axis runs over them. uint8 and
+        uint16 are scaled to [0, 1]. Values that are NaN or masked are missing.
+    patch_size : int or tuple of int, optional
+        The side of a patch, or each of its sides. By default 32 for signals, 8 for images and 4 for volumes.
+    channel_axis : int, None or "auto", default="auto"
+        The axis of channels in each of `images`, as for `denoise`.
+    **settings
+        Parameters of `SparseDictionary`. By default there are four atoms for each pixel of a patch, at most 512, and
+        ¾ √(values in a patch) of them in a code: 256 and 6 for grey images.
+
+    Returns
+    -------
+    SparseDictionary
+        Fitted, with a `patch_shape_`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsight import coding
+    >>> stripes = np.sin(np.add.outer(np.arange(40), np.arange(40)) / 2)
+    >>> coding.learn([stripes], n_components=16, max_iter=1).patch_shape_
+    (8, 8, 1)
     """
+    is_one = isinstance(images, np.ndarray) and (images.ndim < 3 or (images.ndim == 3 and images.shape[2] == 3))
+    require(not is_one, "`learn` takes a list of images or signals. Pass a single one as [image].")
     require(len(images) > 0, "There are no images to learn from.")
-    first = np.asarray(images[0])
-    require(
-        first.ndim > 1 and not (isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] == 3),
-        "`learn` takes a list of images. Pass a single one as [image].",
-    )
-    sides = np.broadcast_to(patch_size, 2) if np.size(patch_size) in (1, 2) else np.zeros(2)
-    require(sides.dtype.kind in "iu" and sides.min() > 0, f"patch_size is a side or (height, width), not {patch_size}.")
-    shape = PatchShape(int(sides[0]), int(sides[1]), as_planes(first).shape[2])
-    require(
-        shape.channels < shape.n_features <= MAX_PATCH_FEATURES,
-        f"A patch must have at least 2 pixels and at most {MAX_PATCH_FEATURES:,} values. Change the patch size.",
-    )
-    model = SparseDictionary(**settings)
-    if model.n_components is None and model.dict_init is None:
-        model.n_components = min(4 * shape.height * shape.width, 512)
-    if (model.n_nonzero, model.penalty, model.max_error, model.lambda_max) == (None,) * 4:
-        model.n_nonzero = round(0.75 * math.sqrt(shape.n_features))
-    model._check_parameters()
-    patches, noise = _training_patches(images, shape)
-    given = model.get_params()
-    if model.method == "greedy":
-        model.max_error = model.max_error or noise  # atoms must not learn the noise
-        model.max_iter = model.max_iter or min(max(1, round(_N_PATCHES / len(patches))), DEFAULT_STEPS)
-    model.fit(patches).set_params(**given)
-    model.preprocessing_ = shape.describe()
-    return model
+    shape = _shape_for(as_values(images[0]).shape, patch_size, channel_axis)
+    unfitted = unfitted_for(shape, **settings)
+    patches, noise = _training_patches(images, shape, channel_axis)
+    return fitted_to(patches, shape, unfitted, noise)
 
 
-def _training_patches(images: Sequence[Any] | np.ndarray, shape: PatchShape) -> tuple[np.ndarray, float]:
-    """Patches from each image, less those that are mostly gaps or only noise; and the least noise energy."""
+def _shape_for(first: tuple[int, ...], patch_size: Any, channel_axis: ChannelAxis) -> PatchShape:
+    if isinstance(channel_axis, str) and len(first) == 2 and np.size(patch_size) == 2:
+        channel_axis = None  # an image, however thin
+    layout = Layout.of(first, channel_axis)
+    n_dimensions = min(len(first) - (layout.channel_axis is not None), 3)
+    sides = np.ravel(DEFAULT_SIDES[n_dimensions] if patch_size is None else patch_size)
+    require(
+        1 <= len(sides) <= n_dimensions and sides.dtype.kind in "iu" and sides.min() > 0,
+        f"patch_size is a side, or up to {n_dimensions} sides for this data, not {patch_size}.",
+    )
+    return PatchShape(tuple(sides.tolist()) * (n_dimensions if len(sides) == 1 else 1), layout.channels)
+
+
+def _pages(image: Any, shape: PatchShape, channel_axis: ChannelAxis) -> np.ndarray:
+    """A user's data as float32 (pages, *size, channels), for these patches."""
+    values, dtype = as_values(image), getattr(image, "dtype", None)
+    if dtype in (np.uint8, np.uint16):
+        values = np.divide(values, np.iinfo(dtype).max, dtype=np.float32)
+    layout = Layout.of(values.shape, channel_axis, shape)
+    found, wanted = (describe_channels(n, len(shape.sides)) for n in (layout.channels, shape.channels))
+    require(found == wanted, f"The image is {found}, but the dictionary is {wanted}. Convert it, or learn another.")
+    return layout.pages(values).astype(np.float32, copy=False)
+
+
+def _training_patches(
+    images: Sequence[Any] | np.ndarray, shape: PatchShape, channel_axis: ChannelAxis
+) -> tuple[np.ndarray, float]:
+    """Patches from each image that are worth learning, and the least noise energy."""
     random = np.random.default_rng(0)  # fixed, so that a checkpoint finds its data again
-    n_patches = min(_N_PATCHES, MAX_DICTIONARY_CELLS // shape.n_features)
-    chosen = np.sort(random.permutation(len(images))[: n_patches // 16])
+    chosen = np.sort(random.permutation(len(images))[: most_patches(shape) // _FEWEST_FROM_EACH])
     drawn, least_noise = [], math.inf
     with task("Reading patches", len(chosen)) as advance:
         for index in chosen:
-            planes = shape.planes(images[int(index)])
-            patches = shape.sample(planes, math.ceil(n_patches / len(chosen)), random)
-            values, observed = patches, np.ones(len(patches))
-            if np.isnan(planes).any():
-                require(
-                    np.isfinite(planes).any(), f"Every pixel of image {index + 1} is missing. Mark only the damage."
-                )
-                values, observed = np.nan_to_num(patches), np.isfinite(patches).mean(axis=1)
-            noise = noise_energy(estimate_noise(planes, 2000), shape.n_features)
-            useful = (np.einsum("ij,ij->i", values, values) > noise * observed) & (observed >= observed.mean() / 2)
-            useful[::50] |= useful.mean() < 0.02  # an image of nothing but noise must still give some
-            least_noise = min(least_noise, noise)
-            drawn.append(patches[useful])
+            pages = _pages(images[int(index)], shape, channel_axis)
+            require(np.isfinite(pages).any(), f"Every pixel of image {index + 1} is missing. Mark only the damage.")
+            count = math.ceil(most_patches(shape) / len(chosen) / len(pages))
+            patches = np.vstack([shape.cut(shape.pad(p), shape.sample(p.shape[:-1], count, random))[0] for p in pages])
+            if np.less(*extremes(pages)).any():
+                noise = float(np.mean(fit_noise(pages, _NOISE_PATCHES).deviation ** 2)) * noise_energy(shape.n_features)
+                least_noise = min(least_noise, noise)
+                drawn.append(worth_learning(patches, noise))
             advance(1)
-    return drawn[0] if len(drawn) == 1 else np.concatenate(drawn), least_noise
+    require(drawn, "The input is blank: it has one value throughout, so there is nothing to learn from.")
+    return np.vstack(drawn), least_noise
 
 
-def encode(image: ArrayLike, model: SparseDictionary, stride: int | None = None) -> ImageCodes:
-    """Code an image's patches as `model.transform` would. They lie `stride` pixels apart; by default, side by side."""
-    shape = PatchShape.of(model)
-    planes, coder, atoms = shape.planes(image), model._coder(), prepare(model.components_, np.dtype(np.float32))
-    grid = shape.grid(planes.shape, stride)
+def encode(image: Any, model: SparseDictionary, stride: int | None = None) -> ImageCodes:
+    """Code the patches of an image, a long signal or a volume, as `model.transform` would.
+
+    Parameters
+    ----------
+    image : array-like
+        Of the kind that `model` was learned on, with any channels last. uint8 and uint16 are scaled to [0, 1].
+    model : SparseDictionary
+        A dictionary from `learn`.
+    stride : int, optional
+        The step from one patch to the next. By default they lie side by side.
+
+    Returns
+    -------
+    ImageCodes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsight import coding
+    >>> image = np.random.default_rng(0).random((16, 24))
+    >>> coding.encode(image, coding.learn([image], n_components=16, max_iter=1)).codes.shape
+    (6, 16)
+    """
+    shape = patch_shape_of(model)
+    shape.check_stride(stride)
+    pages = _pages(image, shape, -1 if np.ndim(image) > len(shape.sides) else None)
+    require(len(pages) == 1, f"Code one page at a time, not an array of the shape {np.shape(image)}.")
+    planes, coder, atoms = shape.pad(pages[0]), model._coder(), prepare(model.components_, np.dtype(np.float32))
+    grid = shape.grid(planes.shape[:-1], stride)
 
     def code(corners: np.ndarray) -> tuple[Codes, np.ndarray, np.ndarray]:
         patches, means = shape.cut(planes, corners)
@@ -115,18 +196,42 @@ def encode(image: ArrayLike, model: SparseDictionary, stride: int | None = None)
 
 
 def decode(coded: ImageCodes, model: SparseDictionary) -> np.ndarray:
-    """The image that `encode`'s result stands for, with overlapping patches averaged."""
-    shape = PatchShape.of(model)
-    canvas, (height, width), n_patches = Canvas(coded.image_shape, shape), coded.image_shape[:2], coded.codes.shape[0]
+    """Draw what `encode`'s result stands for, averaging where patches overlap.
+
+    Parameters
+    ----------
+    coded : ImageCodes
+        The codes, which may have been changed.
+    model : SparseDictionary
+        The dictionary that made them.
+
+    Returns
+    -------
+    ndarray
+        float32, of the shape that was coded.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsight import coding
+    >>> image = np.random.default_rng(0).random((16, 24))
+    >>> model = coding.learn([image], n_components=16, max_iter=1)
+    >>> coding.decode(coding.encode(image, model), model).shape
+    (16, 24)
+    """
+    shape, n_patches = patch_shape_of(model), coded.codes.shape[0]
+    size, corners = coded.image_shape[: len(shape.sides)], np.asarray(coded.corners)
     require(
-        (coded.corners.shape, coded.means.shape) == ((n_patches, 2), (n_patches, shape.channels))
-        and np.all((coded.corners >= 0) & (np.add(coded.corners, (shape.height, shape.width)) <= canvas.weights.shape)),
+        (corners.shape, coded.means.shape) == ((n_patches, len(shape.sides)), (n_patches, shape.channels))
+        and math.prod(coded.image_shape) == math.prod(size) * shape.channels
+        and corners.dtype.kind in "iu"
+        and np.all((corners >= 0) & (corners <= np.subtract(shape.padded_size(size), shape.sides))),
         "These codes do not fit this dictionary's patches. Use the dictionary that made them.",
     )
+    canvas = Canvas((*shape.padded_size(size), shape.channels))
     for start in range(0, n_patches, step := max(1, 1_000_000 // shape.n_features)):
         rows = start + np.flatnonzero(np.isfinite(coded.means[start : start + step, 0]))
         if len(rows):
             patches, means = model.inverse_transform(coded.codes[rows]), coded.means[rows].astype(np.float32)
-            weights = np.ones(len(rows), np.float32)
-            canvas.add(shape.paste(canvas.weights.shape[1], coded.corners[rows], patches, means, weights))
-    return canvas.average()[:height, :width].reshape(coded.image_shape)
+            canvas.add(shape.paste(corners[rows], patches, means, np.ones(len(rows), np.float32)))
+    return canvas.average()[tuple(map(slice, size))].reshape(coded.image_shape)

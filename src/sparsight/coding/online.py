@@ -14,6 +14,7 @@ from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight._core.progress import task
 from sparsight.coding.atoms import Atoms, normalize
 from sparsight.coding.codes import Coder, chunk_rows, task_rows
+from sparsight.coding.curve import LearningCurve
 from sparsight.coding.residuals import ResidualSums, code_and_subtract, code_and_sum
 from sparsight.coding.state import LearningState
 
@@ -40,18 +41,29 @@ class OnlineTrainer:
         atoms = Atoms(self.state.matrix)
         self._stripe_rows, self._max_rows = task_rows(self.coder, atoms), chunk_rows(self.coder, atoms)
 
-    def fit(self, n_passes: int | None, checkpoint: Checkpoint, saved: dict[str, Any] | None) -> int:
+    def fit(
+        self, n_passes: int | None, curve: LearningCurve, checkpoint: Checkpoint, saved: dict[str, Any] | None
+    ) -> int:
         """Train to the end, from what the checkpoint `saved` if anything, and return the number of passes."""
         if saved:
-            self.state, self.history = LearningState(**saved["state"]), saved["history"]
+            self.state, self.history, curve.points = LearningState(**saved["state"]), saved["history"], saved["curve"]
         steps_per_pass = next(self._pass(0)).n_steps
         n_passes = n_passes or math.ceil(DEFAULT_STEPS / steps_per_pass)
         n_steps, batches = n_passes * steps_per_pass, itertools.chain.from_iterable(map(self._pass, range(n_passes)))
         with task("Learning the dictionary", n_steps) as advance:
             advance(len(self.history))
+            curve.offer(self.state.matrix, self.state.n_seen, n_in_all := n_passes * self.source.shape[0])
             for batch in itertools.islice(batches, len(self.history), None):
                 self._step(batch, len(self.history) / n_steps)
-                checkpoint.offer(lambda: {"state": vars(self.state), "seed": self.seed, "history": self.history})
+                curve.offer(self.state.matrix, self.state.n_seen, n_in_all)
+                checkpoint.offer(
+                    lambda: {
+                        "state": vars(self.state),
+                        "seed": self.seed,
+                        "history": self.history,
+                        "curve": curve.points,
+                    }
+                )
                 advance(1)
         return n_passes
 

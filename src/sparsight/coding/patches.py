@@ -1,12 +1,16 @@
-"""Cutting images into patches, and adding patches back up. Images here are float32 (height, width, channels)."""
+"""Cutting data into patches, and adding patches back up, in any number of dimensions.
 
+The data are *planes*: float32 with the channels last, so (length, c), (height, width, c) or (depth, height, width, c).
+"""
+
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.ndimage import maximum_filter
 
 from sparsight._core.checks import require
 from sparsight._core.compute.compilation import helper, kernel
@@ -24,172 +28,190 @@ from sparsight._core.compute.vectors import (
     where_greater,
 )
 
+MAX_DIMENSIONS = 3
 _SLACK = VECTOR_BYTES // 4  # the kernels move whole vectors, and so run past the end of a patch's last row
 
-
-def as_planes(image: ArrayLike) -> np.ndarray:
-    """A user's image in that form. uint8 and uint16 are scaled to [0, 1]; other numbers keep their scale."""
-    pixels = np.asarray(image)
-    require(
-        pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3))),
-        f"An image has the shape (height, width) or (height, width, 3), not {pixels.shape}.",
-    )
-    require(pixels.dtype.kind in "fiub", f"An image must hold real numbers, not {pixels.dtype}.")
-    if pixels.dtype in (np.uint8, np.uint16):
-        pixels = np.divide(pixels, np.iinfo(pixels.dtype).max, dtype=np.float32)
-    planes = np.require(np.atleast_3d(pixels), np.float32, ["C", "W", "E"])
-    require(not np.isinf(planes).any(), "The image contains infinity. Use NaN to mark missing pixels.")
-    return planes
+Box = tuple[slice, ...]
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Where an image's patches lie. They are numbered in reading order."""
+    """Where patches lie: their first corners are all combinations of these places on each axis, in reading order."""
 
-    tops: np.ndarray
-    lefts: np.ndarray
+    places: tuple[np.ndarray, ...]
 
     def __len__(self) -> int:
-        return len(self.tops) * len(self.lefts)
+        return math.prod(map(len, self.places))
 
-    def corners(self, numbers: np.ndarray) -> np.ndarray:
-        """The (top, left) of each of these patches."""
-        rows, columns = np.divmod(numbers, len(self.lefts))
-        return np.column_stack([self.tops[rows], self.lefts[columns]])
+    def corners(self, numbers: np.ndarray | None = None) -> np.ndarray:
+        """A row of coordinates for each of these patches, or for all."""
+        indices = np.unravel_index(np.arange(len(self)) if numbers is None else numbers, tuple(map(len, self.places)))
+        return np.column_stack([places[index] for places, index in zip(self.places, indices, strict=True)])
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
-        """All corners, `size` at a time."""
+        """All corners in reading order, `size` at a time."""
         for start in range(0, len(self), size):
             yield self.corners(np.arange(start, min(start + size, len(self))))
 
+    def tiles(self, size: int) -> Iterator[np.ndarray]:
+        """All corners, at most `size` at a time, in compact blocks that each touch little of the data."""
+        counts = [len(places) for places in self.places]
+        n_parts = [1] * len(counts)
+        while math.prod(sides := [math.ceil(count / n) for count, n in zip(counts, n_parts, strict=True)]) > size:
+            n_parts[int(np.argmax(sides))] += 1
+        for places in itertools.product(*map(np.array_split, self.places, n_parts)):
+            yield Grid(places).corners()
 
-class Band(NamedTuple):
-    """Some rows of an image, as sums of weighted patches and of their weights."""
 
-    rows: slice
+class Piece(NamedTuple):
+    """A box of the data, as sums of weighted patches and of their weights."""
+
+    box: Box
     sums: np.ndarray
     weights: np.ndarray
 
 
+def box_around(corners: np.ndarray, sides: tuple[int, ...]) -> Box:
+    """The smallest box that holds the patches at `corners`."""
+    return tuple(slice(int(axis.min()), int(axis.max()) + side) for axis, side in zip(corners.T, sides, strict=True))
+
+
+def extremes(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's least and greatest value, NaN aside."""
+    channels = np.moveaxis(planes, -1, 0)  # one at a time is far faster than a reduction that keeps a short last axis
+    low, high = (np.array([extreme.reduce(own, axis=None) for own in channels]) for extreme in (np.fmin, np.fmax))
+    return low, high
+
+
+def size_of(box: Box) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in box)
+
+
+def starts_in(box: Box, corners: np.ndarray) -> np.ndarray:
+    """How many of the box's pixels come before each corner."""
+    return np.asarray(np.ravel_multi_index(tuple((corners - [part.start for part in box]).T), size_of(box)))
+
+
+def offsets_in(box: Box, sides: tuple[int, ...]) -> np.ndarray:
+    """How many of the box's pixels each pixel of a patch comes after its corner."""
+    return np.ravel_multi_index(np.indices(sides).reshape(len(sides), -1), size_of(box))
+
+
 @dataclass(frozen=True)
 class PatchShape:
-    """A patch is a row of height x width x channels values, less the mean of each channel."""
+    """A patch is a row of sides x channels values, less the mean of each channel."""
 
-    height: int
-    width: int
+    sides: tuple[int, ...]
     channels: int
 
     @property
+    def n_pixels(self) -> int:
+        return math.prod(self.sides)
+
+    @property
     def n_features(self) -> int:
-        return self.height * self.width * self.channels
+        return self.n_pixels * self.channels
 
     def describe(self) -> dict[str, Any]:
         """The `preprocessing_` of a dictionary of such patches."""
-        return {"patch_size": [self.height, self.width], "channels": self.channels}
+        return {"patch_size": list(self.sides), "channels": self.channels}
+
+    @classmethod
+    def described(cls, preprocessing: Mapping[str, Any], n_features: int) -> Self:
+        """The reverse of `describe`, checked against the length of the atoms."""
+        sides, channels = tuple(preprocessing["patch_size"]), preprocessing["channels"]
+        whole = 1 <= len(sides) <= MAX_DIMENSIONS and all(type(size) is int and size > 0 for size in (*sides, channels))
+        require(whole and math.prod(sides) * channels == n_features, "the patch size does not match the atoms")
+        return cls(sides, channels)
 
     @classmethod
     def of(cls, model: Any) -> Self:
-        """The shape of the patches that a dictionary was learned on."""
-        preprocessing = getattr(model, "preprocessing_", {})
-        require(
-            "patch_size" in preprocessing,
-            "This is not a dictionary of image patches. Learn one from images, with `sparsight dictionary learn` "
-            "or `sparsight.coding.learn`.",
-        )
-        sizes = *preprocessing["patch_size"], preprocessing["channels"]
-        whole = len(sizes) == 3 and all(type(size) is int and size > 0 for size in sizes) and sizes[2] in (1, 3)
-        require(whole and math.prod(sizes) == model.n_features_in_, "the patch size does not match the atoms")
-        return cls(*sizes)
+        return cls.described(model.preprocessing_, model.n_features_in_)
 
-    def planes(self, image: ArrayLike) -> np.ndarray:
-        """A user's image, ready to be cut into these patches."""
-        planes = as_planes(image)
-        found, wanted = ("grey" if channels == 1 else "in colour" for channels in (planes.shape[2], self.channels))
-        require(found == wanted, f"The image is {found}, but the dictionary is {wanted}. Convert it, or learn another.")
-        return self.pad(planes)
+    @property
+    def height(self) -> int:
+        return self.sides[0]
 
-    def pad(self, image: np.ndarray) -> np.ndarray:
-        """The image, mirrored out to the size of a patch if it is smaller."""
-        extra = (0, max(0, self.height - image.shape[0])), (0, max(0, self.width - image.shape[1])), (0, 0)
-        return np.pad(image, extra, mode="symmetric") if np.any(extra) else image
+    @property
+    def width(self) -> int:
+        return math.prod(self.sides[1:])
 
-    def grid(self, image_shape: tuple[int, ...], stride: int | None) -> Grid:
-        """Patches that cover an image, by default side by side. The last ones are moved in to end at its edges."""
-        most = min(self.height, self.width)
+    def padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        """The size of data once `pad` has made room for a patch."""
+        return tuple(map(max, size, self.sides))
+
+    def pad(self, planes: np.ndarray) -> np.ndarray:
+        """The data, mirrored out to the size of a patch if it is smaller."""
+        extra = [(0, max(0, side - length)) for side, length in zip(self.sides, planes.shape, strict=False)]
+        return np.pad(planes, [*extra, (0, 0)], mode="symmetric") if np.any(extra) else planes
+
+    def grid(self, size: tuple[int, ...], stride: int | tuple[int, ...] | None) -> Grid:
+        """Patches that cover the data, by default side by side. The last ones are moved in to end at its edges."""
+        strides = np.minimum(self.sides, self.sides if stride is None else stride)
+        lasts = np.subtract(self.padded_size(size), self.sides)
+        return Grid(tuple(np.append(np.arange(0, last, step), last) for last, step in zip(lasts, strides, strict=True)))
+
+    def check_stride(self, stride: object) -> None:
+        most = min(self.sides)
         require(
             stride is None or (isinstance(stride, int | np.integer) and 1 <= stride <= most),
             f"The stride must be a whole number from 1 to the patch size, {most}, not {stride}.",
         )
-        last_top, last_left = max(0, image_shape[0] - self.height), max(0, image_shape[1] - self.width)
-        tops, lefts = np.arange(0, last_top, stride or self.height), np.arange(0, last_left, stride or self.width)
-        return Grid(np.append(tops, last_top), np.append(lefts, last_left))
 
-    def cut(self, image: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The patches at `corners`, rows of (top, left), and the means that were taken out of them."""
-        rows, size = self._rows_under(corners), len(corners) * self.n_features
+    def cut(self, planes: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The patches at `corners`, and the means that were taken out of them."""
+        box, size = box_around(corners, self.sides), len(corners) * self.n_features
         patches, means = np.empty(size + _SLACK, np.float32), np.empty((len(corners), self.channels), np.float32)
-        starts = (corners[:, 0] - rows.start) * image.shape[1] + corners[:, 1]
-        _cut(_with_slack(image[rows]), image.shape[1], starts, self.height, self.width, self._scratch(), patches, means)
+        _cut(_with_slack(planes[box]), *self._places(box, corners), self._scratch(), patches, means)
         return patches[:size].reshape(len(corners), self.n_features), means
 
-    def paste(
-        self, image_width: int, corners: np.ndarray, patches: np.ndarray, means: np.ndarray, weights: np.ndarray
-    ) -> Band:
+    def paste(self, corners: np.ndarray, patches: np.ndarray, means: np.ndarray, weights: np.ndarray) -> Piece:
         """Add up weighted patches, with their means put back."""
-        rows = self._rows_under(corners)
-        size, starts = (
-            (rows.stop - rows.start) * image_width,
-            (corners[:, 0] - rows.start) * image_width + corners[:, 1],
-        )
-        sums, totals = np.zeros(size * self.channels + _SLACK, np.float32), np.zeros(size + _SLACK, np.float32)
-        _paste(
-            _with_slack(patches),
-            means,
-            weights,
-            image_width,
-            starts,
-            self.height,
-            self.width,
-            self._scratch(),
-            sums,
-            totals,
-        )
-        return Band(
-            rows, sums[:-_SLACK].reshape(-1, image_width, self.channels), totals[:size].reshape(-1, image_width)
-        )
+        box = box_around(corners, self.sides)
+        n_pixels = math.prod(size_of(box))
+        sums, totals = (np.zeros(n_pixels * depth + _SLACK, np.float32) for depth in (self.channels, 1))
+        _paste(_with_slack(patches), means, weights, *self._places(box, corners), self._scratch(), sums, totals)
+        return Piece(box, *(values[:-_SLACK].reshape(*size_of(box), -1) for values in (sums, totals)))
 
-    def _rows_under(self, corners: np.ndarray) -> slice:
-        return slice(corners[:, 0].min(), corners[:, 0].max() + self.height) if len(corners) else slice(0, 0)
+    def sample(self, size: tuple[int, ...], count: int, random: np.random.Generator) -> np.ndarray:
+        """The corners of at most `count` different patches from all over data of this size."""
+        counts = tuple(np.subtract(self.padded_size(size), self.sides) + 1)
+        numbers = spread_rows(math.prod(counts), count, int(random.integers(2**31)))
+        return np.column_stack(np.unravel_index(numbers, counts))
+
+    def touching(self, marked: np.ndarray) -> np.ndarray:
+        """For each corner, whether its patch holds a marked pixel."""
+        return maximum_filter(marked, self.sides, origin=[-(side // 2) for side in self.sides])
+
+    def _places(self, box: Box, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        """For the kernels, a patch is some rows of one width."""
+        return starts_in(box, corners), offsets_in(box, (*self.sides[:-1], 1)), self.sides[-1]
 
     def _scratch(self) -> np.ndarray:
-        return np.zeros(2 * (self.width * self.channels + _SLACK), np.float32)
-
-    def sample(self, image: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-        """At most `count` different patches from all over the image."""
-        grid = self.grid(image.shape, 1)
-        return self.cut(self.pad(image), grid.corners(spread_rows(len(grid), count, int(random.integers(2**31)))))[0]
+        return np.zeros(2 * (self.sides[-1] * self.channels + _SLACK), np.float32)
 
 
 class Canvas:
-    """The weighted average of overlapping patches."""
+    """The weighted average of overlapping patches. All channels share one weight, unless `n_weights` says more."""
 
-    def __init__(self, image_shape: tuple[int, ...], shape: PatchShape) -> None:
-        height, width = max(image_shape[0], shape.height), max(image_shape[1], shape.width)
-        self.sums = np.zeros((height, width, shape.channels), np.float32)
-        self.weights = np.zeros((height, width), np.float32)
+    def __init__(self, shape: tuple[int, ...], n_weights: int = 1) -> None:
+        self.sums = np.zeros(shape, np.float32)
+        self.weights = np.zeros((*shape[:-1], n_weights), np.float32)
 
-    def add(self, band: Band) -> None:
-        self.sums[band.rows] += band.sums
-        self.weights[band.rows] += band.weights
+    def add(self, piece: Piece) -> None:
+        self.sums[piece.box] += piece.sums
+        self.weights[piece.box] += piece.weights
 
     def average(self) -> np.ndarray:
-        """The image, with NaN where no patch lies. This uses up the canvas."""
+        """The data, with NaN where no patch lies. This uses up the canvas."""
         with np.errstate(invalid="ignore"):
-            return np.divide(self.sums, self.weights[..., None], out=self.sums)
+            return np.divide(self.sums, self.weights, out=self.sums)
 
 
 def _with_slack(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([values.ravel(), np.zeros(_SLACK)], dtype=np.float32)
+    flat = np.zeros(values.size + _SLACK, np.float32)
+    flat[: values.size].reshape(values.shape)[...] = values
+    return flat
 
 
 @helper
@@ -206,25 +228,24 @@ def _repeat_means(means: Pointer, channels: int, width: int, out: Pointer) -> No
 
 @kernel
 def _cut(
-    image: np.ndarray,
-    image_width: int,
+    planes: np.ndarray,
     starts: np.ndarray,
-    height: int,
+    rows: np.ndarray,
     width: int,
     scratch: np.ndarray,
     patches: np.ndarray,
     means: np.ndarray,
 ) -> None:
-    """`starts` counts the pixels before each patch's first. A mean is that of the pixels that are not NaN."""
+    """`starts` counts the pixels before each patch, and `rows` those from there to each row. Means leave out NaN."""
     channels, sums = means.shape[1], address(scratch)
-    length, pitch, lanes = width * channels, image_width * channels, lane_count(sums)
+    length, height, lanes = width * channels, len(rows), lane_count(sums)
     counts = advance(sums, len(scratch) // 2)
     for i in range(len(starts)):
-        source, mean = advance(address(image), starts[i] * channels), advance(address(means), i * channels)
+        source, mean = advance(address(planes), starts[i] * channels), advance(address(means), i * channels)
         for x in range(0, length, lanes):
             column_sums = column_counts = filled(sums, 0.0)
             for y in range(height):
-                pixels = load(source, y * pitch + x)
+                pixels = load(source, rows[y] * channels + x)
                 column_sums = column_sums + where_greater(pixels, -np.inf, pixels, 0.0)
                 column_counts = column_counts + where_greater(pixels, -np.inf, 1.0, 0.0)
             store(sums, x, column_sums)
@@ -238,7 +259,7 @@ def _cut(
         for y in range(height):
             row = advance(address(patches), (i * height + y) * length)
             for x in range(0, length, lanes):
-                store(row, x, load(source, y * pitch + x) + load(sums, x) * -1.0)
+                store(row, x, load(source, rows[y] * channels + x) + load(sums, x) * -1.0)
 
 
 @kernel
@@ -246,25 +267,24 @@ def _paste(
     patches: np.ndarray,
     means: np.ndarray,
     weights: np.ndarray,
-    image_width: int,
     starts: np.ndarray,
-    height: int,
+    rows: np.ndarray,
     width: int,
     scratch: np.ndarray,
     sums: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    channels, mean_row = means.shape[1], address(scratch)
+    channels, height, mean_row = means.shape[1], len(rows), address(scratch)
     length, lanes, places = width * channels, lane_count(mean_row), lane_numbers(mean_row)
     for i in range(len(starts)):
         _repeat_means(advance(address(means), i * channels), channels, width, mean_row)
         for x in range(0, length, lanes):
             for y in range(height):
-                row = advance(address(sums), (starts[i] + y * image_width) * channels)
+                row = advance(address(sums), (starts[i] + rows[y]) * channels)
                 pixels = load(address(patches), (i * height + y) * length + x) + load(mean_row, x)
                 store(row, x, load(row, x) + where_greater(length - x, places, pixels * weights[i], 0.0))
         for x in range(0, width, lanes):
             weight = where_greater(width - x, places, weights[i], 0.0)
             for y in range(height):
-                row = advance(address(totals), starts[i] + y * image_width)
+                row = advance(address(totals), starts[i] + rows[y])
                 store(row, x, load(row, x) + weight)

@@ -1,0 +1,1 @@
+"""Files of measurements, read as they are stored and written back with only their values changed."""
