@@ -94,7 +94,7 @@ def starts_in(box: Box, corners: np.ndarray) -> np.ndarray:
 
 def offsets_in(box: Box, sides: tuple[int, ...]) -> np.ndarray:
     """How many of the box's pixels each pixel of a patch comes after its corner."""
-    return np.ravel_multi_index(np.indices(sides).reshape(len(sides), -1), size_of(box))
+    return np.asarray(np.ravel_multi_index(np.indices(sides).reshape(len(sides), -1), size_of(box)))
 
 
 @dataclass(frozen=True)
