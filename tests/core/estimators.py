@@ -39,7 +39,7 @@ def pictures(variant):
 
 def with_last_cell(value):
     def spoil(rows):
-        spoiled = rows.iloc[:, ::-1] * 1000 if value == -1 else rows.iloc[:, ::-1].copy()
+        spoiled = rows.iloc[:, ::-1] * 1000
         spoiled.iloc[-1, -1] = value
         return spoiled
 
@@ -65,7 +65,7 @@ EXAMPLES = {
     "network": Example(
         lambda: sparsight.DynamicNetwork((16,), code_size=16, code_active=2, n_patterns=60, **SERIAL),
         labelled_table,
-        with_last_cell(-1),
+        with_last_cell(np.inf),
         lambda model, rows: model.predict_proba(rows),
         {
             "hidden_sizes": [(8,), (8, 8), (0,)],

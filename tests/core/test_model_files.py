@@ -47,6 +47,15 @@ def places_in(content, path=()):
             yield from places_in(value, (*path, key))
 
 
+def assert_holds(new, old):
+    """A later release may add parameters and attributes, and must keep all that there were."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert_holds(new[key], value)
+    else:
+        np.testing.assert_equal(new, old)
+
+
 def use(model):
     inputs = model.views_[:2] if hasattr(model, "views_") else np.eye(2, model.n_features_in_)
     return model.predict(inputs) if hasattr(model, "predict") else model.inverse_transform(model.transform(inputs))
@@ -56,9 +65,7 @@ def use(model):
 def test_a_file_written_earlier_is_saved_again_whole(tmp_path, kind):
     """Each model's own tests hold these files to the results that they gave."""
     load(VERSION_1[kind]).save(tmp_path / "again")
-    np.testing.assert_equal(
-        read_archive(tmp_path / "again"), {**migrated(content_of(kind), 1), "version": FORMAT_VERSION}
-    )
+    assert_holds(read_archive(tmp_path / "again"), {**migrated(content_of(kind), 1), "version": FORMAT_VERSION})
 
 
 def test_loading_runs_no_code(tmp_path):
