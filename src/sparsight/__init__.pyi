@@ -8,6 +8,7 @@ from . import report as report
 from ._core.persist.loading import load as load
 from ._core.progress import show_progress as show_progress
 from .causes import BinaryMaximalCauses as BinaryMaximalCauses
+from .causes import CauseModel as CauseModel
 from .coding import SparseDictionary as SparseDictionary
 from .coding import sparse_encode as sparse_encode
 from .network import DynamicNetwork as DynamicNetwork

@@ -3,10 +3,11 @@
 import itertools
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
-from sparsight import BinaryMaximalCauses
-from sparsight.causes.tables import Parameters
+from sparsight import BinaryMaximalCauses, CauseModel
+from sparsight.causes.mixture import Mixture
+from sparsight.causes.truncated.tables import Parameters
 
 
 def random_parameters(rng, n_causes, n_columns, density=0.5):
@@ -96,3 +97,60 @@ def predict_cell(parameters, row, column):
     hidden[column] = np.nan
     states = all_states(len(parameters.priors))
     return posterior(parameters, hidden, states)[1] @ cell_chances(parameters, states)[:, column]
+
+
+def random_mixture(rng, n_causes, n_groups, n_columns, rule):
+    components = rng.uniform(0.1, 0.9, (n_causes, n_columns)) * (rng.random((n_causes, n_columns)) < 0.4)
+    prevalences, backgrounds = (
+        rng.uniform(0.05, 0.5, (n_groups, n_causes)),
+        rng.uniform(0.02, 0.4, (n_groups, n_columns)),
+    )
+    return Mixture(components, prevalences, backgrounds, rng.dirichlet(np.full(n_groups, 5.0)), rule)
+
+
+def cause_model_with(mixture, **settings):
+    model = CauseModel(**settings)
+    model.components_, model.prevalences_, model.backgrounds_, model.group_shares_, model.rule_ = mixture
+    model.n_features_in_, model.levels_, model.absent_columns_, model.n_ones_ = (
+        mixture.n_columns,
+        [],
+        np.empty(0, int),
+        5.0,
+    )
+    return model
+
+
+def mixture_states(mixture):
+    """Every group and state, with its log prior and its cells' chances."""
+    states = np.tile(all_states(mixture.n_causes), (mixture.n_groups, 1))
+    groups = np.repeat(np.arange(mixture.n_groups), 2**mixture.n_causes)
+    on, backgrounds = states[:, :, None] * mixture.components, mixture.backgrounds[groups]
+    if mixture.rule == "max":
+        chances = np.maximum(on.max(axis=1, initial=0), backgrounds)
+    else:
+        chances = 1 - (1 - backgrounds) * (1 - on).prod(axis=1)
+    prevalences = mixture.prevalences[groups]
+    priors = mixture.shares[groups] * np.where(states, prevalences, 1 - prevalences).prod(axis=1)
+    return groups, states, np.log(priors), chances
+
+
+def mixture_posterior(mixture, rows):
+    """Each row's log probability, and each state's share of it."""
+    *_, priors, chances = mixture_states(mixture)
+    joint = (rows == 1) @ np.log(chances.T) + (rows == 0) @ np.log1p(-chances.T) + priors
+    return logsumexp(joint, axis=1), softmax(joint, axis=1)
+
+
+def mixture_credit(mixture, rows):
+    """Hits and trials, for the causes and then the groups, with 0 for the weights that are 0."""
+    groups, states, _, chances = mixture_states(mixture)
+    shares = mixture_posterior(mixture, rows)[1]
+    present = np.hstack([states, np.eye(mixture.n_groups)[groups]])[:, :, None]
+    weights = np.vstack([mixture.components, mixture.backgrounds])
+    if mixture.rule == "max" and mixture.n_causes:
+        hits = trials = present * (weights == chances[:, None])
+    else:
+        hits, trials = present * weights / chances[:, None], present * (weights > 0)
+    return np.einsum("ns,sud,nd->ud", shares, hits, rows == 1), np.einsum(
+        "ns,sud,nd->ud", shares, trials, ~np.isnan(rows)
+    )

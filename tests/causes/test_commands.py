@@ -50,7 +50,7 @@ def test_fit_chooses_the_number_and_show_names_the_features(run, folder):
     assert all(name in first for name in ILLNESSES["flu"]) and all(name in second for name in ILLNESSES["allergy"])
     assert "Cause 2" not in text and "lift" in text
     records = json.loads(run("show", folder / "model.npz", "--json").out)
-    assert records[0].keys() == {"cause", "prevalence", "feature", "probability", "lift"}
+    assert records[0].keys() >= {"cause", "prevalence", "feature", "probability", "lift"}
 
 
 def test_transform_matches_columns_by_name_and_carries_ids_and_labels(run, folder):

@@ -100,7 +100,10 @@ def test_inverse_transform_is_the_expected_maximum():
 
 def test_the_summary_names_each_bar_with_its_lift(model):
     summary = model.summary(5)
-    found = {frozenset(int(name[1:]) for name in group["feature"]) for _, group in summary.groupby("cause")}
+    found = {
+        frozenset(int(name.removeprefix("column ")) - 1 for name in group["feature"])
+        for _, group in summary.groupby("cause")
+    }
     assert found == {frozenset(np.flatnonzero(bar)) for bar in BARS}
     assert summary["lift"].between(2, 3.3).all() and summary["prevalence"].is_monotonic_decreasing
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
 from sparsight._core.compute.runner import Runner
-from sparsight.causes.em import expect
-from sparsight.causes.inference import Method
-from sparsight.causes.tables import MIN_COLUMNS_TO_MERGE, make_tables
+from sparsight.causes.truncated.em import expect
+from sparsight.causes.truncated.inference import Truncation
+from sparsight.causes.truncated.tables import MIN_COLUMNS_TO_MERGE, make_tables
 from tests.causes import naive
 
 seeds = st.integers(0, 2**32 - 1)
@@ -27,7 +27,7 @@ def check_statistics(parameters, rows, n_candidates, rho):
         credit = naive.credit(parameters, states, naive.posterior(parameters, row, states)[1], rho)
         hits += credit * (row == 1)
         trials += credit * ~np.isnan(row)
-    statistics = expect(Runner(1), rows, parameters, Method(n_candidates), rho=rho).statistics
+    statistics = expect(Runner(1), rows, parameters, Truncation(n_candidates), rho=rho).statistics
     assert_allclose(statistics.hits, hits, atol=2e-4)
     assert_allclose(statistics.trials, trials, atol=2e-4)
 
@@ -103,4 +103,4 @@ def test_usefulness_is_the_likelihood_lost_without_a_cause():
     parameters, rows = problem(2, 4, 12, n_rows=20)
     without = parameters._replace(components=parameters.components[1:], priors=parameters.priors[1:])
     lost = naive.model_with(parameters).score(rows) - naive.model_with(without).score(rows)
-    assert expect(Runner(1), rows, parameters, Method(8)).usefulness[0] == pytest.approx(lost, abs=1e-4)
+    assert expect(Runner(1), rows, parameters, Truncation(8)).usefulness[0] == pytest.approx(lost, abs=1e-4)

@@ -6,10 +6,10 @@ from sparsight import BinaryMaximalCauses
 from sparsight._core.compute.runner import Runner
 from sparsight.causes import select_causes
 from sparsight.causes.cells import Packer
-from sparsight.causes.em import expect
-from sparsight.causes.inference import Method
-from sparsight.causes.pruning import prune
-from sparsight.causes.tables import Parameters
+from sparsight.causes.truncated.em import expect
+from sparsight.causes.truncated.inference import Truncation
+from sparsight.causes.truncated.pruning import prune
+from sparsight.causes.truncated.tables import Parameters
 from sparsight.datasets.bars import bars_found, make_bars
 
 ROWS, BARS = make_bars(1000, "noisy", 0)
@@ -44,7 +44,7 @@ def test_a_union_of_two_causes_is_pruned_before_a_small_real_one():
     weights = np.where(np.vstack([causes, causes[0] | causes[1]]), 0.8, 0.01)
     parameters = Parameters(weights, np.append(np.full(21, 0.11), 0.015), np.full(200, 0.01))
     with Runner(1) as runner:
-        usefulness = expect(runner, Packer()(rows), parameters, Method(8)).usefulness
+        usefulness = expect(runner, Packer()(rows), parameters, Truncation(8)).usefulness
     assert usefulness.argmin() != 21  # the E-step alone would keep the union
     np.testing.assert_array_equal(prune(parameters, usefulness, 21).components, weights[:21])
 

@@ -12,9 +12,10 @@ from scipy import sparse
 from sparsight import BinaryMaximalCauses
 from sparsight._core.compute.runner import Runner
 from sparsight._core.persist import checkpoint
-from sparsight.causes import em, training
-from sparsight.causes.restarts import run_jobs
-from sparsight.causes.tables import make_tables
+from sparsight.causes import training
+from sparsight.causes.jobs import run_jobs
+from sparsight.causes.truncated import em
+from sparsight.causes.truncated.tables import make_tables
 from sparsight.datasets.bars import bars_found, make_bars
 from tests.causes import naive
 
@@ -148,7 +149,7 @@ def test_a_cause_that_lifts_every_column_alike_is_estimated_from_all_of_them():
     means, trials = rng.uniform(0.005, 0.03, 300), np.repeat([[100], [5000]], 300, axis=1)
     truth = np.array([3 * means, means])
     hits = rng.binomial(trials, truth)
-    statistics = em.Statistics(5100.0, np.array([100.0]), hits.astype(np.float32), trials.astype(np.float32))
+    statistics = training.Statistics(5100.0, np.array([100.0]), hits.astype(np.float32), trials.astype(np.float32))
     pooled = em.maximise(statistics, 5100.0).components[0]
     assert np.mean((pooled - truth[0]) ** 2) < 0.5 * np.mean((hits[0] / 100 - truth[0]) ** 2)
 
@@ -159,15 +160,15 @@ def test_a_killed_fit_resumes_to_the_same_model(tmp_path, monkeypatch, n_rows, n
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_WRITES", 0)
     np.random.seed(1)
     whole = BinaryMaximalCauses(**settings).fit(MANY[:n_rows])
-    absorb, steps = training.State.absorb, []
+    absorb, steps = training.Trainer._absorb, []
 
-    def counted(state, *args):
+    def counted(trainer, state, *args):
         steps.append(state.step)
         if len(steps) == n_steps:
             raise KeyboardInterrupt
-        absorb(state, *args)
+        absorb(trainer, state, *args)
 
-    monkeypatch.setattr(training.State, "absorb", counted)
+    monkeypatch.setattr(training.Trainer, "_absorb", counted)
     np.random.seed(1)
     with pytest.raises(KeyboardInterrupt):
         BinaryMaximalCauses(**settings, checkpoint=path).fit(MANY[:n_rows])

@@ -1,4 +1,4 @@
-"""Binary Maximal Causes: overlapping causes in yes/no data."""
+"""Overlapping causes and exclusive groups in tables."""
 
 import lazy_loader
 

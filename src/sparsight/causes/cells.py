@@ -1,5 +1,6 @@
 """Rows of yes/no data, kept as lists of the cells that are not 0."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -32,6 +33,16 @@ class Cells:
         has_missing = bool(codes.max(initial=0) >= n_columns)
         return cls(codes, stops - lengths, stops, np.ones(len(stops)), n_columns, has_missing)
 
+    @classmethod
+    def joined(cls, parts: list["Cells"]) -> "Cells":
+        codes, lengths = (
+            np.concatenate([part.listed()[1] for part in parts]),
+            np.concatenate([part.lengths for part in parts]),
+        )
+        return replace(
+            cls.of(codes, lengths, parts[0].n_columns), weights=np.concatenate([part.weights for part in parts])
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.starts), self.n_columns
@@ -43,6 +54,10 @@ class Cells:
     def __getitem__(self, rows: Any) -> "Cells":
         starts, stops, weights = (np.ascontiguousarray(part[rows]) for part in (self.starts, self.stops, self.weights))
         return Cells(self.codes, starts, stops, weights, self.n_columns, self.has_missing)
+
+    def reweighted(self, weights: np.ndarray) -> "Cells":
+        """With these weights, and without the rows that get none."""
+        return replace(self, weights=weights.astype(np.float64))[weights > 0]
 
     def listed(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and the code of every cell, in order."""
@@ -68,6 +83,14 @@ class Cells:
         lengths = np.array([len(row) // self.codes.itemsize for row in rows], np.int64)
         merged = Cells.of(np.frombuffer(bytearray().join(rows), np.uint32), lengths, self.n_columns)
         return replace(merged, weights=np.array([totals[row] for row in rows]))
+
+
+Pack = Callable[[Any], Cells]  # checks a block of a user's rows, and turns it into `Cells`
+
+
+def as_cells(block: Cells) -> Cells:
+    """The `Pack` for rows that are packed already."""
+    return block
 
 
 @dataclass(frozen=True)
@@ -119,7 +142,7 @@ class Packer:
         is_wrong = np.isinf(values) if self.threshold is not None else (values != 1) & ~is_missing
         if is_wrong.any():
             first = is_wrong.argmax()
-            name = columns[first] if self.column_names is None else repr(self.column_names[columns[first]])
+            name = columns[first] if self.column_names is None else repr(self.column_names.item(columns[first]))
             remedy = (
                 "Replace infinity by a number, or by NaN for a missing cell."
                 if np.isinf(values[first])
@@ -137,7 +160,7 @@ class Weighted:
 
     source: RowSource
     weights: np.ndarray
-    pack: Packer
+    pack: Pack
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -11,13 +11,12 @@ from sparsight._core.checks import require
 from sparsight._core.compute.rows import RowSource, is_streamed, spread_rows
 from sparsight._core.compute.runner import Runner
 from sparsight._core.frames import as_numbers, unmasked
-from sparsight.causes.cells import Cells, Packer, Weighted
-from sparsight.causes.inference import Method
+from sparsight.causes.cells import Cells, Pack, Weighted, as_cells
 
 MAX_CAUSES = 4096
 MAX_WEIGHTS = 20_000_000
-_BATCH_ROWS, _ROWS_PER_CAUSE, _MICROSECONDS_PER_BATCH = 512, 32, 22_000
 _SAMPLE_ROWS = 2048
+MAX_COMPARED_ROWS = 25_000  # in choosing a model, and in testing one
 _CELLS_PER_TAKE = 1 << 25
 
 
@@ -30,13 +29,13 @@ def check_rows(estimator: BaseEstimator, X: Any, reset: bool) -> RowSource:
     return validate_data(estimator, as_numbers(X), reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
 
-def check_size(n_causes: int, n_columns: int) -> None:
+def check_size(n_causes: int, n_columns: int, what: str = "causes") -> None:
     """Refuse a model that would not fit in memory."""
-    require(n_causes <= MAX_CAUSES, f"{n_causes:,} causes exceed the limit of {MAX_CAUSES:,}. Use fewer.")
+    require(n_causes <= MAX_CAUSES, f"{n_causes:,} {what} exceed the limit of {MAX_CAUSES:,}. Use fewer.")
     require(
         n_causes * n_columns <= MAX_WEIGHTS,
-        f"{n_causes:,} causes over {n_columns:,} columns exceed the limit of {MAX_WEIGHTS:,} weights. "
-        "Use fewer causes, or drop rare columns.",
+        f"{n_causes:,} {what} over {n_columns:,} columns exceed the limit of {MAX_WEIGHTS:,} weights. "
+        f"Use fewer {what}, or drop rare columns.",
     )
 
 
@@ -63,7 +62,11 @@ class TrainingRows:
     weight: float
 
     @classmethod
-    def of(cls, runner: Runner, X: RowSource, weights: np.ndarray | None, pack: Packer) -> Self:
+    def in_memory(cls, runner: Runner, rows: Cells) -> Self:
+        return cls.of(runner, rows, None, as_cells)
+
+    @classmethod
+    def of(cls, runner: Runner, X: RowSource, weights: np.ndarray | None, pack: Pack) -> Self:
         source = X if is_streamed(X) else pack(X)
         if weights is not None:
             source = replace(source, weights=weights) if isinstance(source, Cells) else Weighted(source, weights, pack)
@@ -75,24 +78,33 @@ class TrainingRows:
             rows = spread_rows(n_rows, size, seed)
             return take_cells(runner, source, rows if counted is None else counted[rows], pack).distinct()
 
-        first, weight = sample(0), float(n_rows if weights is None else weights.sum())
+        first, weight = sample(0), float(source.weights.sum() if isinstance(source, Cells | Weighted) else n_rows)
         return cls(first, first, first, weight) if n_rows <= size else cls(source, first, sample(1), weight)
 
-    def usual_batch_size(self, method: Method, n_causes: int) -> int | None:
-        """All rows if they are few. Otherwise enough for rare causes to show up, where rows are cheap, and enough
-        that the M-step, which visits every column, takes little of the time."""
-        n_columns = self.source.shape[1]
-        affordable = int(_MICROSECONDS_PER_BATCH / method.row_cost(n_causes, n_columns))
-        size = max(_BATCH_ROWS, min(_ROWS_PER_CAUSE * n_causes, affordable), n_columns // 4)
-        return None if self.source is self.sample else size
+
+def compared_rows(runner: Runner, source: RowSource, weights: np.ndarray | None, pack: Pack) -> Cells:
+    """All the rows that have weight, or as many as a comparison uses, spread evenly."""
+    rows = _spread_over(source.shape[0], weights, MAX_COMPARED_ROWS)
+    cells = take_cells(runner, source, rows, pack)
+    return cells if weights is None else replace(cells, weights=weights[rows])
 
 
-def take_cells(runner: Runner, source: RowSource, rows: np.ndarray, pack: Packer) -> Cells:
+def rows_for_levels(runner: Runner, source: RowSource, weights: np.ndarray | None) -> tuple[Any, np.ndarray]:
+    """All rows that are in memory, or a sample of streamed ones, with their weights."""
+    if not is_streamed(source):
+        return source, np.ones(source.shape[0]) if weights is None else weights
+    rows = _spread_over(source.shape[0], weights, max(1, min(MAX_COMPARED_ROWS, _CELLS_PER_TAKE // source.shape[1])))
+    return runner.take(source, rows), np.ones(len(rows)) if weights is None else weights[rows]
+
+
+def _spread_over(n_rows: int, weights: np.ndarray | None, most: int) -> np.ndarray:
+    if weights is None:
+        return spread_rows(n_rows, most, 0)
+    counted = np.flatnonzero(weights)
+    return counted[spread_rows(len(counted), most, 0)]
+
+
+def take_cells(runner: Runner, source: RowSource, rows: np.ndarray, pack: Pack) -> Cells:
     """Some rows, packed a few at a time in case they are wide and dense."""
     step = max(1, _CELLS_PER_TAKE // source.shape[1])
-    parts = [pack(runner.take(source, rows[start : start + step])) for start in range(0, len(rows), step)]
-    codes, lengths = (
-        np.concatenate([part.listed()[1] for part in parts]),
-        np.concatenate([part.lengths for part in parts]),
-    )
-    return replace(Cells.of(codes, lengths, source.shape[1]), weights=np.concatenate([part.weights for part in parts]))
+    return Cells.joined([pack(runner.take(source, rows[start : start + step])) for start in range(0, len(rows), step)])

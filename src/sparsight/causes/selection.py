@@ -1,7 +1,7 @@
 """Choosing the number of causes by the likelihood of held-out rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,18 +12,20 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 
-from sparsight._core.compute.rows import spread_rows
+from sparsight._core.checks import require
+from sparsight._core.compute.placement import runner_for
 from sparsight._core.compute.runner import Runner
-from sparsight.causes import answers
+from sparsight._core.parameters import check_parameters
 from sparsight.causes.cells import Cells, Packer
-from sparsight.causes.estimator import BinaryMaximalCauses
-from sparsight.causes.inference import Describer, Method
-from sparsight.causes.inputs import TrainingRows, check_rows, check_size, take_cells
-from sparsight.causes.pruning import similarities
-from sparsight.causes.restarts import run_jobs
-from sparsight.causes.tables import Parameters
+from sparsight.causes.folds import infer_all
+from sparsight.causes.inputs import TrainingRows, check_rows, check_size, compared_rows
+from sparsight.causes.jobs import run_jobs
+from sparsight.causes.maximal_causes import MAX_CANDIDATES, BinaryMaximalCauses
+from sparsight.causes.truncated.fitting import TruncatedFitter
+from sparsight.causes.truncated.inference import TruncatedInference, Truncation
+from sparsight.causes.truncated.pruning import similarities
+from sparsight.causes.truncated.tables import Parameters
 
-_MAX_ROWS = 25_000
 _HELD_OUT_SHARE = 0.25
 _MIN_ROWS = 8
 _LEAST_ERROR = 0.003  # nats; equal rows have no error of their own
@@ -39,9 +41,18 @@ _SCORING_CANDIDATES = 12
 class Selection:
     """The outcome of `select_causes`.
 
-    `scores` has a row for each number tried: its median held-out `score` over the restarts and their `spread`, how far
-    it is `behind` the best number and the `error` of that, and how well the restarts agree on the causes (`stability`).
-    `stability` is the same for each cause of `model`: its mean cosine with its match in each other restart.
+    Attributes
+    ----------
+    n_components : int
+        The number of causes that was chosen.
+    model : BinaryMaximalCauses
+        The model with that number, fitted to all rows.
+    scores : DataFrame
+        A row for each number tried: its median held-out `score` over the restarts and their `spread`, how far it is
+        `behind` the best number and the `error` of that, and how well the restarts agree on the causes (`stability`).
+    stability : ndarray of shape (n_components,)
+        Each cause's mean cosine with its match in the other restarts. It shows whether the search for an optimum is
+        repeatable. Whether a cause is real is for `bootstrap` to say.
     """
 
     n_components: int
@@ -59,42 +70,72 @@ def select_causes(
     n_restarts: int = 3,
     validation: Any = None,
 ) -> Selection:
-    """Find the fewest causes whose held-out score is as good as any, and fit them to all of X.
+    """Find the fewest causes, at least one, for a `BinaryMaximalCauses` whose held-out score is as good as any.
 
-    As good means within a standard error of the best, plus 8% of what an average cause gains.
-    `model` gives every other setting, such as `random_state`. Unless `counts` lists the numbers to try, the number
-    doubles up to `max_components` while that helps, and is then bisected. Smaller models are pruned from larger ones.
-    Without `validation` rows, a quarter of the rows is held out. The comparison uses at most 25,000 rows.
+    As good means within a standard error of the best, plus 8% of what an average cause gains. `CauseModel` makes a
+    wider choice, which includes groups and no structure at all.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        The comparison uses at most 25,000 rows.
+    model : BinaryMaximalCauses, optional
+        It gives every other setting, such as `random_state`.
+    counts : list of int, optional
+        The numbers to try. By default the number doubles while that helps, and is then bisected. Smaller models are
+        pruned from larger ones.
+    max_components : int, default=64
+        Where the doubling ends.
+    n_restarts : int, default=3
+        The fits for each number.
+    validation : array, sparse matrix or DataFrame, optional
+        The rows to score. By default a quarter of `X` is held out.
+
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
+    >>> from sparsight import BinaryMaximalCauses
+    >>> from sparsight.causes import select_causes
+    >>> rows = [[1, 1, 0, 0], [0, 0, 1, 1], [1, 1, 1, 1], [0, 0, 0, 0]] * 30
+    >>> select_causes(rows, BinaryMaximalCauses(random_state=0), counts=[1, 2, 3], n_restarts=1).n_components
+    2
     """
     model = BinaryMaximalCauses() if model is None else clone(model)
     check_scalar(n_restarts, "n_restarts", Integral, min_val=1)
     listed = [max_components] if counts is None else sorted(set(counts))
     if not listed or not all(isinstance(count, Integral) and count >= 1 for count in listed):
         raise ValueError("The numbers of causes to try must be one or more whole numbers, each at least 1.")
+    settings = model.get_params()
+    check_parameters(BinaryMaximalCauses._constraints, settings, type(model).__name__)
+    require(min(model.n_candidates, listed[-1]) <= MAX_CANDIDATES, f"n_candidates can be at most {MAX_CANDIDATES}.")
     rng = check_random_state(model.random_state)
-    with model._runner(X) as runner:
-        training, held_out = _split(runner, model, X, validation, rng)
+    with runner_for(X, model.n_jobs, model.client) as runner:
+        training, held_out = _split(runner, clone(model), X, validation, rng)
         check_size(listed[-1], training.n_columns)
-        template = clone(model).set_params(checkpoint=None, client=None)
-        job = partial(_fit_and_score, template, TrainingRows.of(runner, training, None, Packer()), held_out)
+        fitter = TruncatedFitter.of(settings, Truncation(int(model.n_candidates), model.search == "climb"))
+        job = partial(_fit_and_score, fitter, TrainingRows.in_memory(runner, training), held_out)
         trials = _Trials(runner, job, rng.randint(2**31 - 1, size=n_restarts).tolist())
         if counts is None:
             trials.search(max_components)
         else:
             trials.run(listed)
-        chosen = trials.choice()
-        parent = trials.best(chosen)
-        model.set_params(n_components=chosen)
-        model._fit(runner, model._training_rows(runner, X, None, reset=True), parent.parameters)
+    chosen = trials.choice()
+    parent, start = trials.best(chosen), BinaryMaximalCauses(chosen)
+    (start.components_, start.priors_, start.background_), start.n_features_in_ = parent.parameters, training.n_columns
+    model.set_params(n_components=chosen).fit(X, start=start)
+    final = Parameters(model.components_, model.priors_, model.background_)
     others = [fit for fit in trials.fits[chosen] if fit is not parent] or [parent]
-    stability = np.mean([_matches(model._parameters(), fit.parameters) for fit in others], axis=0)
+    stability = np.mean([_matches(final, fit.parameters) for fit in others], axis=0)
     return Selection(chosen, model, trials.table(), stability)
 
 
 def _split(runner: Runner, model: BinaryMaximalCauses, X: Any, validation: Any, rng: Any) -> tuple[Cells, Cells]:
     def sample(rows: Any, reset: bool) -> Cells:
         source = check_rows(model, rows, reset)
-        return take_cells(runner, source, spread_rows(source.shape[0], _MAX_ROWS, 0), model._method(1).pack)
+        return compared_rows(runner, source, None, Packer(model.threshold, getattr(model, "feature_names_in_", None)))
 
     cells = sample(X, reset=True)
     if validation is not None:
@@ -116,23 +157,18 @@ class _Fit(NamedTuple):
     scores: np.ndarray  # of the held-out rows
 
 
-def _fit_and_score(
-    template: BinaryMaximalCauses, rows: TrainingRows, held_out: Cells, runner: Runner, trial: _Trial
-) -> _Fit:
+def _fit_and_score(fitter: TruncatedFitter, rows: TrainingRows, held_out: Cells, runner: Runner, trial: _Trial) -> _Fit:
     n_causes, seed, trained = trial
-    model = clone(template).set_params(n_components=n_causes, random_state=seed)
-    model.n_features_in_ = held_out.n_columns
+    fitter = replace(fitter, n_causes=n_causes)
     if trained is None:
-        trained = model._fit(runner, rows)._parameters()
+        trained = fitter.fit(runner, rows, seed)
     # Every number ends with the same few steps on all rows, so that the noise of batches decides nothing.
-    n_steps = min(model.max_iter, max(2, _POLISHED_ROWS // rows.source.shape[0]))
-    parameters = model.set_params(batch_size=None, max_iter=n_steps, rho=None)._fit(runner, rows, trained)._parameters()
-    method = Method(max(model.n_candidates, _SCORING_CANDIDATES))
-    describer, block_rows = (
-        Describer.of(parameters, method),
-        method.block_rows(n_causes, held_out.n_columns),
+    n_steps = min(fitter.max_iter, max(2, _POLISHED_ROWS // rows.source.shape[0]))
+    parameters = replace(fitter, batch_size=None, max_iter=n_steps, rho=(np.inf, np.inf)).fit(
+        runner, rows, seed, trained
     )
-    return _Fit(parameters, np.concatenate(list(runner.each(answers.bounds, held_out, block_rows, describer))))
+    truncation = Truncation(max(fitter.truncation.n_candidates, _SCORING_CANDIDATES))
+    return _Fit(parameters, infer_all(runner, held_out, TruncatedInference.of(parameters, truncation)).scores)
 
 
 class _Trials:

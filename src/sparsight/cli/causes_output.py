@@ -10,8 +10,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from sparsight.causes import BinaryMaximalCauses, Selection
-    from sparsight.causes.answers import RankedCells
+    from sparsight.causes import BinaryMaximalCauses, RankedCells, Selection
 
 _MAX_PICTURES = 4096
 

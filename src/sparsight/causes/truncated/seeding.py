@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from sparsight.causes.cells import Cells
-from sparsight.causes.tables import MAX_PROBABILITY, MIN_PROBABILITY, Parameters
+from sparsight.causes.pairs import PAIRED_COLUMNS, draw_index, standing_out, striking_pairs
+from sparsight.causes.truncated.tables import MAX_PROBABILITY, MIN_PROBABILITY, Parameters
 
 _BACKGROUND_SHARE = 0.1  # of a column's mean
 _CUT = 0.3  # a part keeps the columns that stand out at least this share as much as its leading ones
 _PAIRED = 0.5  # the share of parts seeded by two columns
 _MIN_PRIOR, _MAX_PRIOR, _MAX_WEIGHT = 1e-3, 0.1, 0.95
 _TINY = 1e-12
-_PAIRED_COLUMNS, _PAIRS = 512, 16_384  # the most whose pairs are compared, and the most pairs to draw from
 
 
 class Seed(NamedTuple):
@@ -52,11 +52,11 @@ class Seeder:
         residual = sparse.csr_array((unexplained, self.ones.indices, self.ones.indptr), self.ones.shape).tocsc()
         odds, seeds = np.sqrt(np.maximum(self.sample.weights @ residual, 0)), []
         for _ in range(count):
-            first = self._draw(odds)
+            first = draw_index(self.rng, odds)
             members = self._column(residual, first)
             seed, salience = self._common_to(members)
             if self.rng.random() < _PAIRED:  # a column often belongs to several causes, and two columns seldom do
-                second = self._draw(np.where(np.arange(len(odds)) == first, 0, salience**2))
+                second = draw_index(self.rng, np.where(np.arange(len(odds)) == first, 0, salience**2))
                 seed, salience = self._common_to(members * self._column(residual, second))
             seeds.append(seed)
             odds *= (1 - 0.9 * salience / max(salience.max(), _TINY)) ** 2  # the next one looks elsewhere
@@ -69,17 +69,13 @@ class Seeder:
             return self.from_cells(count, unexplained)
         residual = sparse.csr_array((unexplained**2, self.ones.indices, self.ones.indptr), self.ones.shape)
         masses, weights = self.sample.weights @ residual, self.sample.weights
-        columns = np.argsort(-masses * self.rng.random(len(masses)))[:_PAIRED_COLUMNS]
+        columns = np.argsort(-masses * self.rng.random(len(masses)))[:PAIRED_COLUMNS]
         cells = residual[:, columns].astype(np.float32).toarray()
-        firsts, seconds = np.triu_indices(len(columns), 1)
-        together = ((cells.T * weights.astype(np.float32)) @ cells)[firsts, seconds]
-        by_chance = masses[columns[firsts]] * masses[columns[seconds]] / weights.sum() + 0.5
-        ratio = np.maximum(together / by_chance, 1)
-        evidence = by_chance * (ratio * np.log(ratio) - ratio + 1)  # a Poisson count's gain in log likelihood
-        best = np.argsort(-evidence)[:_PAIRS]
-        firsts, seconds, odds, seeds = firsts[best], seconds[best], evidence[best] ** 2, []
+        together = (cells.T * weights.astype(np.float32)) @ cells
+        firsts, seconds, evidence = striking_pairs(together, np.outer(masses[columns], masses[columns]) / weights.sum())
+        odds, seeds = evidence**2, []
         for _ in range(count):
-            pair = self._draw(odds)
+            pair = draw_index(self.rng, odds)
             seeds.append(self._common_to(np.sqrt(cells[:, firsts[pair]] * cells[:, seconds[pair]], dtype=float))[0])
             is_part = seeds[-1].weights[columns] > 0
             odds[is_part[firsts] & is_part[seconds]] *= 1e-3  # the next one looks elsewhere
@@ -93,13 +89,10 @@ class Seeder:
         spread = np.sqrt(np.diag(covariance)) + _TINY
         odds, seeds = np.maximum(np.triu(covariance / np.outer(spread, spread), 1), 0) ** 4, []
         for _ in range(count):
-            first, second = divmod(self._draw(odds.ravel()), len(odds))
+            first, second = divmod(draw_index(self.rng, odds.ravel()), len(odds))
             odds[first, second] = 0
             seeds.append(self._common_to(chances[:, first] * chances[:, second])[0])
         return seeds
-
-    def _draw(self, odds: np.ndarray) -> int:
-        return int(self.rng.choice(len(odds), p=(odds + _TINY) / (odds + _TINY).sum()))
 
     @staticmethod
     def _column(matrix: sparse.csc_array, column: int) -> np.ndarray:
@@ -112,8 +105,6 @@ class Seeder:
         weights = np.maximum(members, 0) / max(members.max(), _TINY) * self.sample.weights
         n_observed = np.maximum(weights.sum() - weights @ self.missing, 0)
         means = (weights @ self.ones + self.means) / (n_observed + 1)
-        middle = self.means + (means - self.means) / 3  # rare columns would stand out on their own variance
-        salience = np.maximum(means - self.means, 0) / np.sqrt(middle * (1 - middle))
-        is_part = salience > _CUT * np.sort(salience)[-min(3, len(salience))]  # the first two may be the seeds
+        salience, is_part = standing_out(means, self.means, _CUT)
         prior = np.clip(weights.sum() / self.sample.weights.sum() / 2, _MIN_PRIOR, _MAX_PRIOR)
         return Seed(np.where(is_part, np.minimum(means, _MAX_WEIGHT), 0), prior), salience

@@ -20,7 +20,7 @@ from sparsight._core.compute.vectors import (
     store,
     where_greater,
 )
-from sparsight.causes.workspace import Row
+from sparsight.causes.truncated.workspace import Row
 
 # "a > b times this" is "a ≥ b" in single precision, which gives ties to the earlier candidate.
 _JUST_BELOW_ONE = np.float32(1 - 2.0**-24)

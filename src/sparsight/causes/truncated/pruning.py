@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sparsight.causes.tables import Parameters
+from sparsight.causes.mixture import cosines
+from sparsight.causes.removal import ALIKE
+from sparsight.causes.truncated.tables import Parameters
 
-_ALIKE = 0.6  # the similarity above which a cause can stand in for another
 _WITHIN = 0.75  # the share of a cause that another must cover, to have it as a part
 
 
@@ -20,7 +21,7 @@ def prune(parameters: Parameters, usefulness: np.ndarray, n_kept: int) -> Parame
             continue
         is_kept[dropped] = False
         heir = np.where(is_kept, similarity[dropped], -1).argmax()
-        if similarity[dropped, heir] > _ALIKE:
+        if similarity[dropped, heir] > ALIKE:
             is_spared[heir] = True
             priors[heir] += priors[dropped] * (1 - priors[heir]) * similarity[dropped, heir] ** 2
     return Parameters(parameters.components[is_kept], priors[is_kept], parameters.background)
@@ -43,6 +44,4 @@ def _allow_for_parts(parameters: Parameters, usefulness: np.ndarray) -> np.ndarr
 
 def similarities(first: Parameters, second: Parameters) -> np.ndarray:
     """The cosine between each pair of causes' excesses over the background; 0 for a cause that has none."""
-    excesses = (np.maximum(model.components - model.background, 0) for model in (first, second))
-    left, right = (excess / np.maximum(np.linalg.norm(excess, axis=1, keepdims=True), 1e-30) for excess in excesses)
-    return left @ right.T
+    return cosines(*(np.maximum(model.components - model.background, 0) for model in (first, second)))

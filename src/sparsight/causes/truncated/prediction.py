@@ -6,12 +6,12 @@ import numpy as np
 
 from sparsight._core.compute.compilation import helper
 from sparsight._core.compute.vectors import Pointer, address, advance
-from sparsight.causes.subset_sums import chance_of_base, chance_of_winning
-from sparsight.causes.tables import Parameters
-from sparsight.causes.workspace import Row
+from sparsight.causes.truncated.subset_sums import chance_of_base, chance_of_winning
+from sparsight.causes.truncated.tables import Parameters
+from sparsight.causes.truncated.workspace import Row
 
 
-class Raised(NamedTuple):
+class RaisedColumns(NamedTuple):
     """The weights above the background: column d has the `causes` and `weights` from `starts[d]` to `starts[d + 1]`."""
 
     starts: np.ndarray
@@ -20,11 +20,11 @@ class Raised(NamedTuple):
     background: np.ndarray
 
 
-def list_raised(parameters: Parameters) -> Raised:
+def list_raised(parameters: Parameters) -> RaisedColumns:
     components, _, background = parameters
     columns, causes = np.nonzero((components > background).T)
     starts = np.searchsorted(columns, np.arange(len(background) + 1))
-    return Raised(starts, causes.copy(), components[causes, columns], background.copy())
+    return RaisedColumns(starts, causes.copy(), components[causes, columns], background.copy())
 
 
 @helper
@@ -32,7 +32,7 @@ def predict_row(
     row: Row,
     n_slots: int,
     n_contested: int,
-    raised: Raised,
+    raised: RaisedColumns,
     slot_of: Pointer,
     listed: Pointer,
     whole: Pointer,

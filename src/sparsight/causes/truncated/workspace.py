@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsight._core.compute.compilation import helper
 from sparsight._core.compute.vectors import Pointer, address, advance, aligned_zeros, filled, padded, store
-from sparsight.causes.tables import LEVEL, Tables
+from sparsight.causes.truncated.tables import LEVEL, Tables
 
 
 class Memory(NamedTuple):

@@ -4,8 +4,8 @@ import numpy as np
 
 from sparsight._core.compute.compilation import helper
 from sparsight._core.compute.vectors import Pointer, advance
-from sparsight.causes.subset_sums import chance_of_base, chance_of_winning
-from sparsight.causes.workspace import Row
+from sparsight.causes.truncated.subset_sums import chance_of_base, chance_of_winning
+from sparsight.causes.truncated.workspace import Row
 
 # A candidate less likely than this gets no credit.
 _NEGLIGIBLE = 1e-5

@@ -19,7 +19,7 @@ from sparsight._core.compute.vectors import (
     total,
     where_greater,
 )
-from sparsight.causes.workspace import Row, fetch
+from sparsight.causes.truncated.workspace import Row, fetch
 
 # Gains are sums in single precision. Smaller ones may be rounding errors.
 _MIN_GAIN = 0.01

@@ -4,12 +4,12 @@ import numpy as np
 
 from sparsight._core.compute.compilation import helper, kernel
 from sparsight._core.compute.vectors import Pointer, address, advance
-from sparsight.causes.credit import credit_softly, credit_winners
-from sparsight.causes.prediction import Raised, predict_row
-from sparsight.causes.search import choose_candidates
-from sparsight.causes.subset_sums import rank_candidates, sum_states
-from sparsight.causes.tables import Tables
-from sparsight.causes.workspace import Memory, Row, lay_out
+from sparsight.causes.truncated.credit import credit_softly, credit_winners
+from sparsight.causes.truncated.prediction import RaisedColumns, predict_row
+from sparsight.causes.truncated.search import choose_candidates
+from sparsight.causes.truncated.subset_sums import rank_candidates, sum_states
+from sparsight.causes.truncated.tables import Tables
+from sparsight.causes.truncated.workspace import Memory, Row, lay_out
 
 _LEAST_CHANCE = 1e-30
 
@@ -59,7 +59,7 @@ def describe_rows(
     tables: Tables,
     memory: Memory,
     climb: bool,
-    raised: Raised,
+    raised: RaisedColumns,
     bounds: np.ndarray,
     chances: np.ndarray,
     states: np.ndarray,

@@ -1,14 +1,14 @@
 """One step of EM: statistics from a batch, and parameters from statistics."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparsight._core.compute.rows import Batch, RowSource, one_pass
 from sparsight._core.compute.runner import Runner
-from sparsight.causes.inference import Learner, Method, Sums, sum_block
-from sparsight.causes.tables import MAX_PROBABILITY, MIN_COLUMNS_TO_MERGE, MIN_PROBABILITY, Parameters
+from sparsight.causes.training import Expectation, Statistics
+from sparsight.causes.truncated.inference import LearningTables, Sums, Truncation, sum_block
+from sparsight.causes.truncated.tables import MAX_PROBABILITY, MIN_COLUMNS_TO_MERGE, MIN_PROBABILITY, Parameters
 
 # Pseudo-counts. A column's background starts from a few rows at the column's mean, and its weights from the
 # background. Both also get a fraction of a 0, and the background of a 1, so that no cell is ever impossible.
@@ -22,45 +22,52 @@ _RARE = 2e-3
 _MICROSECONDS_PER_TASK = 5000
 
 
-class Statistics(NamedTuple):
-    """Weighted sums over the rows seen, from which the M-step follows. The background comes after the causes."""
+@dataclass(frozen=True)
+class TruncatedLearner:
+    """The steps of EM for the paper's model. A finite rho softens the maximum, and is annealed from first to last."""
 
-    weight: float
-    activity: np.ndarray  # (causes,) of P(on)
-    hits: np.ndarray  # (causes + 1, columns) of the credit for cells that are 1
-    trials: np.ndarray  # (causes + 1, columns) of the credit for cells that are observed
+    truncation: Truncation
+    total_weight: float
+    first_rho: float = np.inf
+    last_rho: float = np.inf
+    smoothing: bool = True
 
-    def followed_by(self, newer: Self, keep: float) -> Self:
-        """Stepwise EM's running sums: a share `keep` of these, and all of the newer ones."""
-        pairs: Iterable[tuple[Any, Any]] = zip(self, newer, strict=True)
-        return type(self)(*(keep * old + new for old, new in pairs)) if keep else newer
+    def stripe_rows(self, parameters: Parameters) -> int:
+        return stripe_rows(self.truncation, *parameters.components.shape)
+
+    def expect(
+        self, runner: Runner, source: RowSource, parameters: Parameters, batch: Batch | None, progress: float
+    ) -> Expectation:
+        rho = self.first_rho
+        if rho != self.last_rho:
+            rho *= (self.last_rho / rho) ** progress
+        return expect(runner, source, parameters, self.truncation, batch, rho)
+
+    def maximise(self, statistics: Statistics, previous: Parameters) -> Parameters:
+        if self.smoothing:
+            return maximise(statistics, self.total_weight, is_hard=bool(np.isinf(self.last_rho)))
+        return plain_ratios(statistics, previous)
 
 
-class Expectation(NamedTuple):
-    statistics: Statistics
-    bound: float  # per row
-    usefulness: np.ndarray  # (causes,): the nats per row that would be lost without each
-
-
-def stripe_rows(method: Method, n_causes: int, n_columns: int) -> int:
+def stripe_rows(truncation: Truncation, n_causes: int, n_columns: int) -> int:
     """The fewest rows that are worth a task, which must also clear its own copy of the statistics."""
-    return max(int(_MICROSECONDS_PER_TASK / method.row_cost(n_causes, n_columns)), n_columns // 12, 16)
+    return max(int(_MICROSECONDS_PER_TASK / truncation.row_cost(n_causes, n_columns)), n_columns // 12, 16)
 
 
 def expect(
     runner: Runner,
     source: RowSource,
     parameters: Parameters,
-    method: Method,
+    truncation: Truncation,
     batch: Batch | None = None,
     rho: float = np.inf,
 ) -> Expectation:
     """The E-step over a batch, or over all rows."""
     shape = parameters.components.shape
     if batch is None:
-        batch = next(one_pass(source.shape[0], None, 0, stripe_rows(method, *shape)))
-    learner = Learner.of(parameters, method, rho)
-    sums = Sums(*runner.total(sum_block, source, batch, method.block_rows(*shape), learner))
+        batch = next(one_pass(source.shape[0], None, 0, stripe_rows(truncation, *shape)))
+    learner = LearningTables.of(parameters, truncation, rho)
+    sums = Sums(*runner.total(sum_block, source, batch, truncation.block_rows(*shape), learner))
     hits = np.ascontiguousarray(sums.ones.T)
     trials = np.maximum(sums.shared.take(learner.tables.slot_of, axis=1) - sums.missing.T, hits)
     weight = max(sums.weight, 1e-300)  # a batch may hold only rows of weight 0
@@ -87,6 +94,15 @@ def maximise(statistics: Statistics, total_weight: float, is_hard: bool = True) 
     if is_hard:
         components = _keep_evident(components, priors, background, trials / unit)
     return Parameters(np.clip(components, MIN_PROBABILITY, MAX_PROBABILITY, dtype=np.float64), priors, background)
+
+
+def plain_ratios(statistics: Statistics, previous: Parameters) -> Parameters:
+    """The paper's own M-step, with no pseudo-counts and no background. A weight that got no credit stays as it was."""
+    weight, activity, hits, trials = statistics
+    components = np.divide(hits[:-1], trials[:-1], out=previous.components.copy(), where=trials[:-1] > 0)
+    bounds = MIN_PROBABILITY, MAX_PROBABILITY
+    floor = np.full_like(previous.background, MIN_PROBABILITY)
+    return Parameters(np.clip(components, *bounds), np.clip(activity / weight, *bounds), floor)
 
 
 def _pool_over_columns(

@@ -1,0 +1,1 @@
+"""How far to trust what a model found: held-out gains, resampling, observed counts and associations."""

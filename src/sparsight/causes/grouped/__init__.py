@@ -1,0 +1,1 @@
+"""Groups under shared causes, with either rule, and inference by weighted draws."""
