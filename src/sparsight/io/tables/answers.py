@@ -25,6 +25,7 @@ _SCALES = [
     "none<very low<low<medium<moderate<high<very high",
     "terrible<very poor<very bad<poor<bad<fair<average<good<very good<excellent",
 ]
+_AMOUNT = re.compile(r"(?<![0-9])[0-9]{1,3}(,[0-9]{3})+(?![0-9])")
 _BAND = re.compile(r"(?i)(<|≤|under|below|less than|up to|)[a-z>≥ ]{0,10}?[$€£(\[]?\s*(-?[0-9][0-9,]*\.?[0-9]*)(k\b)?")
 
 
@@ -84,11 +85,12 @@ def list_mark(cells: list[str], known: Collection[str] = (), is_sure: bool = Fal
     The evidence is that the same answers turn up at different places in the lists, as "Yes" in "Yes, often" does not.
     """
     is_sure = is_sure or (bool(cells) and all(map(_is_bracketed, cells)) and any("," in cell for cell in cells))
-    marks = sorted((LIST_MARK, ";", "|", ","), key=lambda mark: -sum(mark in cell for cell in cells))
+    text = "".join(cells)
+    marks = sorted((mark for mark in (LIST_MARK, ";", "|", ",") if mark in text), key=text.count, reverse=True)
     for mark in sorted(marks[:2], key=",".__eq__):  # answers may hold commas themselves
-        if not any(mark in cell for cell in cells) or (mark == "," and _are_amounts(cells)):
+        if mark == "," and "," not in _AMOUNT.sub("", " ".join(set(cells))):
             continue
-        lists = [split_answers(cell, mark) for cell in cells]
+        lists = list(map({cell: split_answers(cell, mark) for cell in set(cells)}.__getitem__, cells))
         places, uses = defaultdict(set), Counter(answer for answers in lists for answer in answers)
         for answers in lists:
             for place, answer in enumerate(answers):
@@ -99,11 +101,7 @@ def list_mark(cells: list[str], known: Collection[str] = (), is_sure: bool = Fal
         recur = is_known or 2 * sum(n for n in uses.values() if n > 1) > uses.total()
         if is_sure or (listed and recur and 2 * sum(moving) >= len(moving)):
             return mark
-    return marks[0] if is_sure and any(marks[0] in cell for cell in cells) else "," if is_sure else None
-
-
-def _are_amounts(cells: list[str]) -> bool:
-    return not any("," in re.sub(r"(?<![0-9])[0-9]{1,3}(,[0-9]{3})+(?![0-9])", "", cell) for cell in cells)
+    return [*marks, ","][0] if is_sure else None
 
 
 def answers_with_commas(cells: list[str]) -> list[str]:

@@ -27,7 +27,7 @@ from sparsight.io.tables.table import Table
 from sparsight.io.tables.words import GAP, NO, TEXT, UNKNOWN, YES, Words
 from sparsight.io.wording import count, some_of
 
-_SAMPLE_ROWS, _SAMPLE_CELLS, _MANY_ROWS = 1000, 1 << 20, 20
+_SAMPLE_ROWS, _SAMPLE_CELLS, _MANY_ROWS = 1000, 1 << 18, 20
 _MOST_COPIES = 0.1  # of a title, as a share of the rows
 _NOT_AN_ITEM = re.compile(r"""^[\[{<@"]|[\]}>"]$|\w[=:]\S|[a-z]{3}[.!?:]$""")  # signs of markup, settings and prose
 
@@ -35,7 +35,7 @@ _NOT_AN_ITEM = re.compile(r"""^[\[{<@"]|[\]}>"]$|\w[=:]\S|[a-z]{3}[.!?:]$""")  #
 def holds_baskets(cells: RawCells, options: TableOptions, model: ModelInputs | None) -> bool:
     """Whether there is evidence of baskets: lines of different lengths, whose words recur at different places."""
     rows = cells.filled_rows[cells.row_on_line(options.header) if options.header else 0 :][:_SAMPLE_ROWS]
-    sample = cells.matrix(rows[: max(1, _SAMPLE_CELLS // int(cells.lengths[rows].max()))])
+    sample = cells.matrix(rows[: max(8, _SAMPLE_CELLS // int(cells.lengths[rows].max()))])
     words, is_given = cells.words, cells.words.kinds[sample] & GAP == 0
     if options.layout not in (None, "baskets") or not is_given.any():
         return False

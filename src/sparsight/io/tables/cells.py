@@ -1,18 +1,17 @@
 """The cells of a file before anything is known about them, and the rectangle of data among them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
 from sparsight.io.limits import check_cells
 from sparsight.io.tables.names import choose, column_names
 from sparsight.io.tables.plan import ColumnPlan
-from sparsight.io.tables.words import GAP, Words, encode
+from sparsight.io.tables.words import GAP, Words, encode_texts
 
 _CELLS_PER_BLOCK = 1 << 16
 
@@ -34,7 +33,7 @@ class RawCells:
 
     @classmethod
     def of_rows(cls, rows: Sequence[Sequence[str]], is_bare: bool = False) -> Self:
-        words, codes = encode([pa.array(list(chain.from_iterable(row or [""] for row in rows)), pa.string())])
+        words, codes = encode_texts(chain.from_iterable(row or [""] for row in rows))
         starts = np.cumsum([0, *(len(row) or 1 for row in rows)])
         return cls(words, codes, starts, np.arange(1, len(rows) + 1), is_bare=is_bare)
 
@@ -106,7 +105,8 @@ class Rectangle:
         """All the kinds of words that each column holds."""
         kinds = np.zeros(self.codes.shape[1], np.uint16)
         for rows in self.blocks:
-            kinds |= np.bitwise_or.reduce(self.words.kinds.take(self.codes[rows]), axis=0)
+            block = self.words.kinds.take(self.codes[rows])
+            kinds |= np.bitwise_or.reduce(np.asfortranarray(block) if len(kinds) < 16 else block, axis=0)  # for speed
         return kinds
 
     def texts(self, column: int) -> list[str]:
@@ -114,9 +114,14 @@ class Rectangle:
 
     def tally(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """The codes of a column's different answers, gaps aside, and how often each occurs."""
-        codes, counts = np.unique(self.codes[:, column], return_counts=True)
+        codes, counts = self.distinct(column)
         is_answer = self.words.kinds[codes] & GAP == 0
         return codes[is_answer], counts[is_answer]
+
+    @cached_property
+    def distinct(self) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
+        """As `tally`, with the gaps. It is worked out once for each column."""
+        return cache(partial(_distinct, self.codes, len(self.words.kinds)))
 
     def choose(self, wanted: Sequence[str] | str | None, option: str) -> list[int]:
         wanted = [wanted] if isinstance(wanted, str) else wanted or ()
@@ -124,3 +129,10 @@ class Rectangle:
         if len(chosen) > 1 and option in ("--id", "--item", "--value"):
             raise ValueError(f"{option} takes one column, not {len(chosen)}.")
         return chosen
+
+
+def _distinct(codes: np.ndarray, n_words: int, column: int) -> tuple[np.ndarray, np.ndarray]:
+    if n_words > 4 * len(codes):
+        return np.unique(codes[:, column], return_counts=True)
+    counts = np.bincount(codes[:, column])
+    return np.flatnonzero(counts), counts[counts > 0]

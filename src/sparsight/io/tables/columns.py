@@ -66,7 +66,7 @@ def _apply(data: Rectangle, plan: ReadingPlan, keep_numbers: bool) -> Table:
         value_of.take(codes, out=values[block], mode="clip")
     for (at, column), end, width in zip(used.items(), np.cumsum(widths), widths, strict=True):
         if column.role not in ("yes/no", "number"):
-            codes, rows = np.unique(data.codes[:, at], return_inverse=True)
+            rows = np.searchsorted(codes := data.distinct(at)[0], data.codes[:, at])
             coded, strays = _coded(data, codes, column, plan.options.blank)
             values[:, end - width : end] = coded[rows]
             if strays:

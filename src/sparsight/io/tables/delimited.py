@@ -1,9 +1,11 @@
 """CSV, TSV and the like: the separator is worked out from the content, and Arrow splits the text."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO, TextIOWrapper
-from typing import IO, Any
+from itertools import chain
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +13,16 @@ from charset_normalizer import from_bytes
 from pyarrow import compute as pc
 from pyarrow import csv
 
-from sparsight.io import limits
 from sparsight.io.tables.cells import RawCells
-from sparsight.io.tables.words import KIND_OF_WORD, LINE_END, PLAIN_NUMBER, encode
+from sparsight.io.tables.words import KIND_OF_WORD, LINE_END, PLAIN_NUMBER, Piece, encode
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = ["::", "\t", ";", "|", ","]  # on a tie the rarer in ordinary text wins
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*"')
+_QUOTED, _IN_QUOTES = re.compile(r'"(?<![^\s,;|]")[^"]*(?:""[^"]*)*"'), str.maketrans("", "", ' \t\n",;|')
 _MARKDOWN = re.compile(r"(?m)^(```.*|[|: ]*---[-|: ]*)$")  # a fence or a rule, pasted with the table
 _UNUSED = "\x1f"
-_BLOCK_SIZE = 1 << 20
+_BLOCK_SIZE, _SAMPLED_LINES = 1 << 20, 100
 
 
 def open_text(data: bytes, encoding: str | None) -> IO[str]:
@@ -47,17 +48,18 @@ def choose_separator(start: str, given: str | None, spaces_may_separate: bool) -
         return separator
     if stated := re.match(r'"?sep=(.)"?\n', start):  # a first line meant for Excel
         return stated[1]
-    start = _QUOTED.sub(lambda cell: re.sub(r'[\s",;|]', "", cell[0]) or "''", start)
-    lines = [line[:2000].strip(" ") for line in start.split("\n", 200)[:200] if line.strip()]
+    start = "\n".join(start.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES])
+    start = _QUOTED.sub(lambda cell: cell[0].translate(_IN_QUOTES) or "''", start) if '"' in start else start
+    lines = [line[:2000].strip(" ") for line in start.split("\n") if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
     if all(re.fullmatch(r"[\[{(][^\]})]*[\]})]", line) for line in lines):  # each line is one list
         return "\t"
     scores = {}
     for separator in [*_SEPARATORS, " "]:
         rows = [line.split(separator, 20)[:20] for line in lines if separator in line]
-        cells = [cell.strip().lower() for row in rows for cell in row if cell.strip()]
-        n_values = sum(cell in KIND_OF_WORD or bool(re.match(PLAIN_NUMBER, cell.replace(",", "."))) for cell in cells)
-        share_split, share_values = len(rows) / len(lines), n_values / max(len(cells), 1)
+        cells = Counter(filter(str.strip, chain.from_iterable(rows)))
+        n_values = sum(n for cell, n in cells.items() if _is_value(cell.strip().lower().replace(",", ".")))
+        share_split, share_values = len(rows) / len(lines), n_values / max(cells.total(), 1)
         scores[separator] = (share_values if share_values > 0.5 and share_split > 0.3 else 0, share_split)
     best = max(_SEPARATORS, key=scores.__getitem__)
     if scores[best][1] <= 0.5 and scores[" "][0] > scores[best][0]:
@@ -67,52 +69,53 @@ def choose_separator(start: str, given: str | None, spaces_may_separate: bool) -
     return best
 
 
+def _is_value(word: str) -> bool:
+    return word in KIND_OF_WORD or re.match(PLAIN_NUMBER, word) is not None
+
+
 def split(text: IO[str], separator: str) -> RawCells:
     """Arrow's reader takes only rows of one length, so it is given one column: each cell on a line of its own.
 
     Baskets, titles and very wide tables then go the same way as ordinary rows, and as fast.
     """
-    column, n_lines, n_cells, has_quotes = pa.BufferOutputStream(), 0, 0, False
-    with text:
-        while block := text.read(_BLOCK_SIZE) + text.readline():
-            block = _mended(block, separator, is_first=not n_lines)
-            n_lines, has_quotes = n_lines + block.count("\n"), has_quotes or '"' in block
-            n_cells += block.count(separator)
-            limits.check_cells(n_lines, n_cells // n_lines + 1)
-            column.write(block.replace("\n", LINE_END + "\n").replace(separator, "\n").replace(_UNUSED, " ").encode())
-    if not n_lines:
-        raise ValueError("it is empty.")
     starts, lines = [np.zeros(1, np.int32)], [np.ones(1, np.int32)]
 
-    def cells(source: Any) -> Iterator[Any]:
-        n_cells = n_breaks = 0
-        for batch in csv.open_csv(
-            source,
-            csv.ReadOptions(use_threads=False, block_size=_BLOCK_SIZE, column_names=["cell"]),
-            csv.ParseOptions(delimiter=_UNUSED, newlines_in_values=has_quotes, ignore_empty_lines=False),
-            csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
-        ):
-            piece = batch[0]
-            ends = np.flatnonzero(pc.ends_with(piece, LINE_END))
-            breaks = np.arange(1, len(ends) + 2)  # up to each row's end, and to the end of the piece
-            if has_quotes and b"\n" in piece.buffers()[2].to_pybytes():  # in quotes, undo the replacements
-                breaks = np.cumsum(pc.count_substring(piece, LINE_END))[np.append(ends, -1)] + np.append(0 * ends, 1)
-                piece = pc.replace_substring(pc.replace_substring(piece, LINE_END + "\n", " "), "\n", separator)
-            starts.append((n_cells + ends + 1).astype(np.int32))
-            lines.append((n_breaks + breaks[:-1] + 1).astype(np.int32))
-            n_cells, n_breaks = n_cells + len(piece), n_breaks + int(breaks[-1]) - 1
-            yield piece
+    def pieces() -> Iterator[Piece]:
+        unfinished = ""  # a row whose quote is closed only in the next block
+        while len(unfinished) <= _BLOCK_SIZE and (block := text.read(_BLOCK_SIZE) + text.readline()):
+            block = unfinished + _mended(block, separator, is_first=len(lines) == 1)
+            piece, ends, breaks = _split_block(block, separator)
+            is_whole = len(ends) > 0 and ends[-1] == len(piece.places)
+            unfinished = "" if is_whole else block.split("\n", breaks.max(initial=0))[-1]
+            if len(ends):
+                starts.append(starts[-1][-1] + ends)
+                lines.append(lines[-1][-1] + breaks)
+                yield Piece(piece.entries, piece.places[: ends[-1]], piece.are_measurements)
+        if unfinished:
+            raise ValueError(f"line {lines[-1][-1]} is not valid CSV: a quote is never closed. Mend that line.")
 
-    pieces = cells(column.getvalue())
-    del column
-    try:
-        words, codes = encode(pieces)
-    except pa.ArrowInvalid:  # a cell longer than a block
-        codes = None
-    if codes is None or len(codes) != np.concatenate(starts)[-1]:
-        line = np.concatenate(lines)[-1]
-        raise ValueError(f"line {line} is not valid CSV: a quote is never closed, or a cell is over 1 MB. Mend it.")
+    with text:
+        words, codes = encode(pieces())
     return RawCells(words, codes, np.concatenate(starts), np.concatenate(lines)[:-1], "line", separator)
+
+
+def _split_block(block: str, separator: str) -> tuple[Piece, np.ndarray, np.ndarray]:
+    """The cells of some lines, and the numbers of cells and of lines up to the end of each row."""
+    has_quotes = '"' in block
+    column = block.encode().replace(b"\n", f"{LINE_END}\n".encode()).replace(separator.encode(), b"\n")
+    cells = csv.read_csv(
+        pa.BufferReader(column.replace(_UNUSED.encode(), b" ")),
+        csv.ReadOptions(use_threads=False, block_size=len(column) + 1, column_names=["cell"]),
+        csv.ParseOptions(delimiter=_UNUSED, newlines_in_values=has_quotes, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
+    )[0]
+    entries, places, _ = piece = Piece.of(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
+    ends = np.flatnonzero(np.asarray(pc.ends_with(entries, LINE_END)).take(places)).astype(np.int32)
+    if not has_quotes:
+        return piece, ends + 1, np.arange(1, len(ends) + 1, dtype=np.int32)
+    breaks = np.asarray(pc.count_substring(entries, LINE_END)).take(places).cumsum(dtype=np.int32)[ends]
+    entries = pc.replace_substring(pc.replace_substring(entries, f"{LINE_END}\n", " "), "\n", separator)  # in quotes
+    return piece._replace(entries=entries), ends + 1, breaks
 
 
 def _mended(block: str, separator: str, is_first: bool) -> str:

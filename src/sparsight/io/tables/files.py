@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sparsight._core.persist.safe_write import PathLike
+from sparsight.io import limits
 from sparsight.io.arrays.files import read_array
 from sparsight.io.formats import unpack
 from sparsight.io.tables import typed
@@ -39,6 +40,9 @@ def open_file(
         file_format, data = unpack(path)
         options = options if model is None else model.fill_in(options, file_format)
         if file_format == "text":
+            if len(data) > limits.MAX_ROWS:  # otherwise it is too short to be past a limit
+                n_lines = max(data.count(b"\n"), 1)
+                limits.check_cells(n_lines, max(map(data.count, b",;\t")) // n_lines + 1)
             text = open_text(data, options.encoding)
             del data  # so that it is let go once the text is read
             start = text.read(_START)

@@ -13,7 +13,7 @@ from sparsight.io.tables.names import ID_HEADING, ITEM_HEADING, SAMPLE_HEADING, 
 from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.words import NO, NUMBER, OTHER, SPELLING, TEXT, UNKNOWN, VALUE, YES, Words
 
-_SAMPLE_ROWS, _SAMPLE_COLUMNS, _MAX_TITLE_ROWS = 200, 200, 40
+_SAMPLE_ROWS, _SAMPLE_COLUMNS, _MAX_TITLE_ROWS = 200, 100, 40
 _FIRST_ANSWER = re.compile(r"""[\[{("' ]*([^,;|\]})"']*)""")
 _QUESTION_CODE = re.compile(r"(?i)[a-z]{1,3}[0-9][\w.#]*")
 _ANSWER_HEADINGS = ("", "Response", "Open-Ended Response")
@@ -89,18 +89,18 @@ def _compare(words: Words, sample: np.ndarray) -> _Likeness:
     new = np.zeros_like(like)
     is_copy = (sample[top, None] == sample).all(axis=2)  # a header may be repeated whole
     is_copy &= np.eye(len(is_copy), len(sample), dtype=bool) | (sample.shape[1] > 1)
-    for column in np.flatnonzero(n_texts > n_values):
-        texts, is_filled = words.spell(sample[:, column]), sample[:, column] > 0
-        firsts = [re.split(_FIRST_ANSWER, text.casefold(), maxsplit=1)[1] for text in texts]  # a cell may list several
-        _, keys, counts = np.unique(firsts, return_inverse=True, return_counts=True)
-        recurs = ((keys[top, None] == keys) & ~is_copy).any(axis=1)
-        digits = np.array(list(map(has_digit, texts)))
-        are_numbered, are_answers = (flags[body][is_filled[body]].mean() for flags in (digits, counts[keys] > 1))
-        is_heading = np.array([_is_heading(text) for text in texts[top]])
-        is_odd = is_filled[top] & ~recurs
-        unlike[:, column] |= is_odd & (is_heading | ((are_numbered == 1) & ~digits[top]))
-        new[:, column] = is_odd & ~unlike[:, column] & (are_answers > 0.5)
-        like[:, column] = is_filled[top] & (recurs | ((are_numbered == 1) & digits[top] & (column == 0)))
+    columns = np.flatnonzero(n_texts > n_values)
+    codes, places = np.unique(sample[:, columns], return_inverse=True)
+    texts, places, is_filled = words.spell(codes), places.reshape(len(sample), len(columns)), sample[:, columns] > 0
+    firsts = [_FIRST_ANSWER.split(text.casefold(), maxsplit=1)[1] for text in texts]  # a cell may list several
+    is_same = (keys := np.unique(firsts, return_inverse=True)[1][places])[top, None] == keys
+    recurs, digits = (is_same & ~is_copy[:, :, None]).any(axis=1), np.array([*map(has_digit, texts)], bool)[places]
+    are_numbered = (digits | ~is_filled)[body].all(axis=0)
+    n_different = np.count_nonzero(np.diff(np.sort(np.where(is_filled, keys, -1), axis=0), axis=0), axis=0) + 1
+    is_odd, is_heading = is_filled[top] & ~recurs, np.array([*map(_is_heading, texts)], bool)[places[top]]
+    unlike[:, columns] |= is_odd & (is_heading | (are_numbered & ~digits[top]))
+    new[:, columns] = is_odd & ~unlike[:, columns] & (n_different - 1 < 0.75 * is_filled.sum(axis=0))
+    like[:, columns] = is_filled[top] & (recurs | (are_numbered & digits[top] & (columns == 0)))
     return _Likeness(like.sum(axis=1), unlike.sum(axis=1), new.sum(axis=1))
 
 

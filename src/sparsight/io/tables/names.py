@@ -21,6 +21,7 @@ ITEM_HEADING = re.compile(
 ID_HEADING = re.compile(
     r"(?i:|#|ids?|index|name|row|sample|seqn|no\.?|nr\.?|unnamed: 0|.*[ _.]id|(respondent|response)id)|.*[a-z]I[dD]"
 )
+_DIGIT = re.compile(r"\d")
 DATE = re.compile(
     r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}\b.*|[0-9]{1,2}:[0-9]{2}.*|[0-9]{1,2}[- ]\w{3}[- ][0-9]{2}.*"
 )
@@ -43,7 +44,7 @@ def tidy_name(name: str) -> str:
 
 
 def has_digit(word: str) -> bool:
-    return any(map(str.isdigit, word))
+    return _DIGIT.search(word) is not None
 
 
 def numbered(column: int) -> str:

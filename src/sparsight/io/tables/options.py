@@ -1,7 +1,7 @@
 """What a user can say about a table. The command line makes a flag of each field."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 _LISTS = ("label", "exclude", "one_hot", "categories", "ordered", "split", "yes", "no", "missing")
@@ -83,7 +83,7 @@ class TableOptions:
     @property
     def given(self) -> dict[str, Any]:
         """The options that are set."""
-        return {name: value for name, value in asdict(self).items() if value not in (None, ())}
+        return {name: value for name, value in vars(self).items() if value not in (None, ())}
 
 
 PLAIN = TableOptions()

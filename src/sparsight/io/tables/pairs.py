@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from sparsight.io import limits
 from sparsight.io.tables.baskets import incidence, list_column, number_items
@@ -27,7 +26,7 @@ from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.plan import FEATURES, ColumnPlan, Role
 from sparsight.io.tables.roles import Wanted
 from sparsight.io.tables.table import Table
-from sparsight.io.tables.words import EMPTY, FILLED, GAP, NO, NUMBER, OTHER, TEXT, YES, encode
+from sparsight.io.tables.words import EMPTY, FILLED, GAP, NO, NUMBER, OTHER, TEXT, YES, encode_texts
 from sparsight.io.wording import brief, count, some_of
 
 _MAF = ["Tumor_Sample_Barcode", "Hugo_Symbol"]
@@ -48,7 +47,7 @@ def find_long_form(data: Rectangle, options: TableOptions, model: ModelInputs | 
     """The evidence is IDs that repeat, each with different items. If no heading tells which is which, it is asked."""
     ids, items = data.choose(options.id, "--id"), data.choose(options.item, "--item")
     is_sure = options.layout == "pairs" or bool(items or options.value or options.samples)
-    has_values = any(map(_VALUE_HEADING.fullmatch, data.names))
+    has_values = any(map(_VALUE_HEADING.fullmatch, data.names[:_WIDEST]))
     if not is_sure and (options.layout or (options.given.keys() & _ABOUT_COLUMNS and not has_values)):
         return None
     was_long = model is not None and model.plan.layout == "pairs"
@@ -60,6 +59,8 @@ def find_long_form(data: Rectangle, options: TableOptions, model: ModelInputs | 
             raise ValueError("--id and --item name the same column. Name one for each.")
         return LongForm(ids[0], items[0])
     if not is_sure and (len(data.names) > _WIDEST or (model and model.share_known(data.names) and data.header)):
+        return None
+    if not is_sure and np.count_nonzero(data.kinds & OTHER == 0) > 0.8 * len(data.names):
         return None
     if not is_sure and list_column(data.words, data.codes[:1000], model, False) is not None:
         return None
@@ -84,7 +85,7 @@ def find_long_form(data: Rectangle, options: TableOptions, model: ModelInputs | 
         return LongForm(next(at for at in others if at != item[-1]), item[-1])
     named_items = items or [at for at in keys if _names_items(data, at) and [at] != ids]
     named_ids = ids or [at for at in keys if at not in named_items and _names_samples(data.names[at])]
-    repeating = [at for at in named_ids or keys if len(np.unique(data.codes[:, at])) < len(data.codes)]
+    repeating = [at for at in named_ids or keys if len(data.distinct(at)[0]) < len(data.codes)]
     forms = [LongForm(at, item) for at in repeating for item in named_items or keys if at != item]
     forms = [form for form in forms if _is_long(data, form, others, bool(named_ids), bool(named_items))]
     has_own_ids = any(at not in repeating and SAMPLE_HEADING.fullmatch(data.names[at]) for at in named_ids)
@@ -159,7 +160,7 @@ def _is_long(data: Rectangle, form: LongForm, others: list[int], is_id_named: bo
     elif not is_id_named and not is_item_named and np.isin(codes[:, form.id], codes[:, form.item]).mean() > 0.5:
         return False
     n_flags = sum(not data.kinds[at] & OTHER and _varies(data, at, form.id) for at in rest)
-    n_repeats = len(data.codes) - np.count_nonzero(np.bincount(data.codes[:, form.id]))
+    n_repeats = len(data.codes) - len(data.distinct(form.id)[0])
     is_common = (is_id_named and is_item_named) or n_repeats > 0.2 * len(data.codes)
     return (
         n_flags <= 1
@@ -172,7 +173,7 @@ def _is_long(data: Rectangle, form: LongForm, others: list[int], is_id_named: bo
 def _look_like_pairs(data: Rectangle, form: LongForm) -> bool:
     """Any two columns of categories or counts might be pairs, so those without headings must show a sign of it."""
     ids, items = (np.unique(data.codes[:1000, at]) for at in form)
-    are_together = np.count_nonzero(np.diff(data.codes[:, form.id])) < len(np.unique(data.codes[:, form.id]))
+    are_together = np.count_nonzero(np.diff(data.codes[:, form.id])) < len(data.distinct(form.id)[0])
     has_numbered_ids = np.mean(list(map(has_digit, data.words.spell(ids)))) > 0.5
     if not (are_together or (has_numbered_ids and np.mean(data.words.kinds[items] & TEXT > 0) > 0.5)):
         return False
@@ -398,7 +399,7 @@ def _pivoted(
     wide = np.zeros((table.shape[0], len(names) + 1), np.int32)
     wide[places[0], places[1] + 1] = codes
     n_clashes = int(np.sum(wide[places[0], places[1] + 1] != codes))
-    more, ids = encode([pa.array(table.row_names, pa.string())])
+    more, ids = encode_texts(table.row_names or [])
     wide[:, 0] = ids + len(data.words.kinds)
     lines = np.arange(1, len(wide) + 1)
     options = replace(table.plan.options, id=table.id_name, label=(), exclude=())

@@ -4,14 +4,13 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from sparsight.io.tables.cells import RawCells, Rectangle
 from sparsight.io.tables.header import find_top
 from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.names import choose, places_of, tidy_name
 from sparsight.io.tables.options import TableOptions
-from sparsight.io.tables.words import BLANK, GAP, NO, ONE, OTHER, TEXT, VALUE, ZERO, encode
+from sparsight.io.tables.words import BLANK, GAP, NO, ONE, OTHER, TEXT, VALUE, ZERO, encode_texts
 from sparsight.io.wording import brief, count, some_of
 
 _SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|mean|average):?")
@@ -145,7 +144,7 @@ def transposed(data: Rectangle, options: TableOptions) -> tuple[Rectangle, Table
     header = list(map(tidy_name, data.texts(0))) if has_names else None
     options = replace(options, exclude=tuple(name for name in options.exclude if name not in excluded))
     if data.header is not None:  # it becomes the column of IDs
-        more, ids = encode([pa.array([data.header[at] for at in samples], pa.string())])
+        more, ids = encode_texts([data.header[at] for at in samples])
         codes, words = np.column_stack([ids + len(words.kinds), codes]).astype(np.int32), words.joined(more)
         header = header and [data.header[0] * has_names if options.transpose else "isolate", *header]
     return Rectangle(words, codes, samples + 1, "column", header, notes), options

@@ -262,7 +262,7 @@ class _Evidence:
     def several_answers(self, at: int, is_sure: bool = False) -> ColumnPlan | None:
         data, name, model = self.data, self.data.names[at], self.model
         codes = data.codes[:2000, at]
-        cells = data.words.spell(codes[data.words.kinds[codes] & GAP == 0])
+        cells = data.words.spell(codes[data.words.kinds[codes] & GAP == 0][:500])
         is_sure = is_sure or (name in data.declared and data.declared[name].role == "several answers")
         is_sure = is_sure or (self.options.layout == "baskets" and at == len(data.names) - 1 and at < 2)
         mark = list_mark(cells, model.known_names if model and model.lists_items else (), is_sure)
@@ -295,7 +295,7 @@ class _Evidence:
                 return not (numbers % 1 > 0).any()
         elif at > 0 and not self.data.kinds[at] & TEXT:
             return False
-        is_unique = len(np.unique(codes)) == len(codes) and not (kinds & BLANK).any()
+        is_unique = len(self.data.distinct(at)[0]) == len(codes) and not (kinds & BLANK).any()
         is_whole = bool((numbers == np.round(numbers)).all())
         if is_id_heading:  # yes and no, as under `has_id`, unless they are the row numbers 0 and 1
             return is_unique and is_whole and at == 0
@@ -311,7 +311,8 @@ class _Evidence:
 
     def is_text(self, at: int) -> bool:
         """Whether a column is text, and not values with a few slips."""
-        kinds = self.data.words.kinds[self.data.codes[:, at]]
-        if np.count_nonzero(kinds & TEXT) <= np.count_nonzero(kinds & VALUE):
+        codes, counts = self.data.tally(at)
+        are_texts = self.data.words.kinds[codes] & TEXT > 0
+        if 2 * counts[are_texts].sum() <= counts.sum():
             return False
-        return not _UNREAD_NUMBER.fullmatch(self.data.words.spell(self.data.codes[[(kinds & TEXT).argmax()], at])[0])
+        return not _UNREAD_NUMBER.fullmatch(self.data.words.spell(codes[are_texts][:1])[0])

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from sparsight._core.compute.rows import is_streamed
 from sparsight.io.tables.names import column_names, numbered
 from sparsight.io.tables.plan import LEVELS, ReadingPlan
-from sparsight.io.tables.words import GAP, TEXT, Words, encode
+from sparsight.io.tables.words import GAP, TEXT, Words, encode_texts
 from sparsight.io.wording import brief, count, some_of
 
 if TYPE_CHECKING:
@@ -88,7 +87,7 @@ class Table:
         """The label columns as a DataFrame, with numbers and yes/no values as floats and text as categories."""
         import pandas as pd
 
-        columns = {name: typed_column(*encode([pa.array(cells, pa.string())])) for name, cells in self.labels.items()}
+        columns = {name: typed_column(*encode_texts(cells)) for name, cells in self.labels.items()}
         return pd.DataFrame(columns, pd.Index(self.row_names or range(self.shape[0]), name=self.id_name))
 
     def describe(self) -> str:

@@ -5,7 +5,7 @@ So whatever is decided about a word is decided once, and is applied to millions 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +55,7 @@ class Words:
     def spell(self, codes: np.ndarray) -> list[str]:
         texts = self.texts.take(codes).to_numpy(zero_copy_only=False).tolist()
         if not self.texts.null_count:
-            return texts
+            return list(map(str.rstrip, texts)) if LINE_END in "".join(texts) else texts  # left on measurements
         numbers = self.numbers[codes].tolist()
         return [spell_number(number) if text is None else text for text, number in zip(texts, numbers, strict=True)]
 
@@ -99,46 +99,50 @@ def spell_number(number: float) -> str:
     return str(int(number)) if number.is_integer() and abs(number) < 2**53 else repr(number)
 
 
-def encode(pieces: Iterable[Any]) -> tuple[Words, np.ndarray]:
-    """The words of some Arrow arrays of text or of numbers, and the codes of all their cells, end to end."""
-    entries, spellings, numbers, places = [pa.array(["", "0", "1"])], [], [], []
-    n_entries, n_numbers = 3, 0
-    for cells in pieces:
-        at = None
-        if _repeats(cells):  # measurements hardly do, and are not worth looking up
-            encoded = cells.dictionary_encode(null_encoding="encode")
-            cells, at = encoded.dictionary, encoded.indices.to_numpy()
-        known = _known_numbers(cells, at is None)
-        is_text = np.isnan(known)
-        n_texts = int(is_text.sum())
-        # Until the number of words is known, numbers count back from the end.
-        place = np.arange(-1 - n_numbers, -1 - n_numbers - len(cells), -1, dtype=np.int32)
-        place[is_text] = np.arange(n_entries, n_entries + n_texts)
-        places.append((place, at))
-        is_float = pa.types.is_floating(cells.type)
-        entries.append((pa.nulls(n_texts) if is_float else cells.filter(is_text)).cast(pa.string()).fill_null(""))
-        n_entries += n_texts
-        if n_texts < len(cells):
-            spellings.append((pa.nulls(len(cells)) if is_float else cells).cast(pa.string()))
+class Piece(NamedTuple):
+    """Some cells, as places in an Arrow array of text or of numbers."""
+
+    entries: Any
+    places: np.ndarray
+    are_measurements: bool
+
+    @classmethod
+    def of(cls, cells: Any) -> Self:
+        start = cells[-_SAMPLED_CELLS:]
+        is_varied = len(start) == _SAMPLED_CELLS and len(start.unique()) > 0.75 * len(start)
+        if is_varied and np.mean(_known_numbers(start, True) % 1 > 0) > 0.75:  # so not worth looking up
+            return cls(cells, np.arange(len(cells), dtype=np.int32), True)
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        places = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))
+        return cls(encoded.dictionary, places, False)
+
+
+def encode_texts(texts: Iterable[str]) -> tuple[Words, np.ndarray]:
+    return encode([Piece.of(pa.array(texts, pa.string()))])
+
+
+def encode(pieces: Iterable[Piece]) -> tuple[Words, np.ndarray]:
+    """The words of all the pieces, and the codes of their cells, end to end."""
+    texts, spellings, numbers, found = [pa.array(["", "0", "1"])], [], [], []
+    n_texts, n_numbers = 3, 0
+    for entries, places, are_measurements in pieces:
+        known, is_float = _known_numbers(entries, are_measurements), pa.types.is_floating(entries.type)
+        entries = (pa.nulls(len(entries)) if is_float else entries).cast(pa.string())
+        others = np.flatnonzero(np.isnan(known))
+        found.append((places, len(entries), n_numbers, others, n_texts))
+        texts.append(entries.take(others).fill_null(""))
+        n_texts += len(others)
+        if len(others) < len(entries):
+            spellings.append(entries)
             numbers.append(known)
-            n_numbers += len(cells)
-    distinct = _tidy(pa.concat_arrays(entries)).dictionary_encode()
-    texts = distinct.dictionary
-    code_of = np.append(distinct.indices.to_numpy(), np.arange(n_numbers, dtype=np.int32)[::-1] + len(texts))
-    codes = np.empty(sum(len(place if at is None else at) for place, at in places), np.int32)
-    end = len(codes)
-    while places:  # each piece is let go once it is copied
-        place, at = places.pop()
-        piece = code_of[place] if at is None else code_of[place].take(at)
-        codes[end - len(piece) : end], end = piece, end - len(piece)
-    return _words(texts, spellings, numbers), codes
-
-
-def _repeats(cells: Any) -> bool:
-    start = cells[:_SAMPLED_CELLS]
-    if len(start) < _SAMPLED_CELLS or len(start.unique()) < 0.75 * len(start):
-        return True
-    return bool(np.mean(_known_numbers(start, True) % 1 > 0) < 0.75)
+            n_numbers += len(entries)
+    distinct = _tidy(pa.concat_arrays(texts)).dictionary_encode()
+    codes, end = np.empty(sum(len(places) for places, *_ in found), np.int32), 0
+    for places, n_entries, first_number, others, first_text in found:  # the known numbers come after the texts
+        code_of = np.arange(n_entries, dtype=np.int32) + (len(distinct.dictionary) + first_number)
+        code_of[others] = distinct.indices[first_text : first_text + len(others)]
+        code_of.take(places, out=codes[end : (end := end + len(places))], mode="clip")
+    return _words(distinct.dictionary, spellings, numbers), codes
 
 
 def _known_numbers(cells: Any, are_measurements: bool) -> np.ndarray:
@@ -166,7 +170,7 @@ def _words(texts: Any, spellings: list[Any], known: list[np.ndarray]) -> Words:
     kinds[numbers == 1], kinds[numbers == 0] = NUMBER | YES, NUMBER | NO
     found = pc.index_in(pc.utf8_lower(texts), pa.array(list(KIND_OF_WORD))).fill_null(-1).to_numpy()
     kinds[: len(texts)][found >= 0] = np.array(list(KIND_OF_WORD.values()))[found[found >= 0]]
-    return Words(pa.concat_arrays([texts, *(pc.ascii_rtrim(part, LINE_END) for part in spellings)]), numbers, kinds)
+    return Words(pa.concat_arrays([texts, *spellings]), numbers, kinds)
 
 
 def _plain_numbers(texts: Any) -> np.ndarray:
