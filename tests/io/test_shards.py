@@ -32,11 +32,20 @@ def test_shards_index_like_the_whole_array(tmp_path, kind, rows):
     np.testing.assert_array_equal(dense(shards[rows]), ROWS[rows])
 
 
-def test_the_plain_reads_of_systems_without_pread_agree_with_the_kernel(tmp_path, monkeypatch):
-    shards, rows = io.Shards(save(tmp_path, kind="sparse")), [0, 1, 2, 59, 30, 3]
-    expected = shards[rows]
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_mapped_windows_give_the_same_rows_as_plain_reads(tmp_path, monkeypatch, kind):
+    shards, rows = io.Shards(save(tmp_path, kind=kind)), [0, 2, 4, 59, 30, 12, 14, 15, 19, 3, 41, 43]
     monkeypatch.delattr("os.pread", raising=False)
-    np.testing.assert_array_equal(dense(shards[rows]), dense(expected))
+    monkeypatch.setattr("sparsight.io.arrays.spans._WINDOW_BYTES", 40)
+    np.testing.assert_array_equal(dense(shards[rows]), ROWS[rows])
+
+
+def test_sparse_shards_may_differ_in_the_type_of_their_indices(tmp_path):
+    for name, part, dtype in (("a", ROWS[:20], np.int32), ("b", ROWS[20:], np.int64)):
+        matrix = sparse.csr_array(part)
+        matrix.indices, matrix.indptr = matrix.indices.astype(dtype), matrix.indptr.astype(dtype)
+        sparse.save_npz(tmp_path / f"{name}.npz", matrix, compressed=False)
+    np.testing.assert_array_equal(dense(io.Shards(tmp_path)[10:30]), ROWS[10:30])
 
 
 def test_a_foreign_byte_order_is_converted(tmp_path):

@@ -1,75 +1,59 @@
-"""Scattered pieces of files, read without mapping them.
+"""Scattered pieces of an array in a file.
 
-Pages of a memory map count as the process's memory once touched, and each touch maps its neighbours too. Plain reads
-leave them to the system's cache, and a kernel makes thousands of them, from any number of files, without the GIL.
+Pages of a memory map count as the process's memory once touched, and each touch maps its neighbours too. So a file is
+mapped one window at a time, and pieces that lie far apart are read without a map.
 """
 
+import math
+import mmap
 import os
-from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numba import types
+from numpy.lib.stride_tricks import sliding_window_view
 
-from sparsight._core.compute.compilation import kernel
-
-_open: Any = types.ExternalFunction("open", types.intc(types.uintp, types.intc))
-_pread: Any = types.ExternalFunction("pread", types.intp(types.intc, types.uintp, types.uintp, types.int64))
-_close: Any = types.ExternalFunction("close", types.intc(types.intc))
-_READ_ONLY = os.O_RDONLY | getattr(os, "O_CLOEXEC", 0)
+_WINDOW_BYTES = 8 << 20
+_NEAR_BYTES = 16 << 10  # spans that lie farther apart are read faster one by one than by page faults
 
 
-class Files:
-    """Files that are open only while they are being read, so that there may be any number, on any worker."""
+@dataclass(frozen=True)
+class StoredArray:
+    """An array's place in a file, which is open only while it is read: there may be any number, on any worker."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = [path.resolve() for path in paths]
-        self._c_strings = np.array([os.fsencode(path) + b"\0" for path in self.paths])
+    path: Path
+    offset: int
+    dtype: np.dtype
+    shape: tuple[int, ...]
 
-    def read(self, files: np.ndarray, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """The bytes of each span, end to end. Span n is `lengths[n]` bytes from `offsets[n]` in file `files[n]`."""
-        data = np.empty(int(lengths.sum()), np.uint8)
-        if hasattr(os, "pread"):
-            names = self._c_strings.ctypes.data + files * self._c_strings.itemsize
-            failed = _read_in_kernel(names, offsets, lengths, data.ctypes.data)
-        else:  # Windows
-            failed = self._read_one_by_one(files, offsets, lengths, data)
-        if failed >= 0:
-            raise ValueError(f"{self.paths[files[failed]]} was cut short or removed while it was in use. Restore it.")
-        return data
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
-    def _read_one_by_one(self, files: np.ndarray, offsets: np.ndarray, lengths: np.ndarray, data: np.ndarray) -> int:
-        ends = np.cumsum(lengths)
-        for number in np.unique(files):
-            with self.paths[number].open("rb") as file:
-                for span in np.flatnonzero(files == number).tolist():
-                    file.seek(offsets[span])
-                    if file.readinto(data[ends[span] - lengths[span] : ends[span]].data) < lengths[span]:
-                        return span
-        return -1
+    def read(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Spans of the flattened array, end to end."""
+        step = self.dtype.itemsize
+        try:
+            with self.path.open("rb") as file:
+                if os.fstat(file.fileno()).st_size < self.offset + self.size * step:
+                    raise FileNotFoundError
+                if np.array_equal(starts[1:], (starts + lengths)[:-1]):  # spans that touch are one
+                    file.seek(self.offset + starts[:1].sum() * step)
+                    file.readinto((values := np.empty(lengths.sum(), self.dtype)).view(np.uint8).data)
+                    return values
+                if hasattr(os, "pread") and np.ptp(starts) * step > _NEAR_BYTES * (len(starts) - 8):  # not on Windows
+                    places = (lengths * step).tolist(), (self.offset + starts * step).tolist()
+                    return np.frombuffer(bytearray().join(map(os.pread, repeat(file.fileno()), *places)), self.dtype)
+                windows = np.flatnonzero(np.diff(starts * step // _WINDOW_BYTES, prepend=-1, append=-1))
+                parts = [self._gather(file.fileno(), starts[a:b], lengths[a:b]) for a, b in pairwise(windows)]
+        except FileNotFoundError:
+            raise ValueError(f"{self.path} was cut short or removed while it was in use. Restore it.") from None
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=self.dtype)
 
-
-@kernel
-def _read_in_kernel(names: np.ndarray, offsets: np.ndarray, lengths: np.ndarray, address: int) -> int:
-    """Read the spans to `address`, given the address of each one's file name. Returns a span that failed, or −1."""
-    span, n_spans = 0, names.shape[0]
-    while span < n_spans:
-        first = span
-        descriptor = _open(names[first], _READ_ONLY)
-        if descriptor < 0:
-            return first
-        while span < n_spans and names[span] == names[first]:
-            start = stop = offsets[span]
-            while span < n_spans and names[span] == names[first] and offsets[span] == stop:  # touching spans are one
-                stop += lengths[span]
-                span += 1
-            while start < stop:
-                n_read = _pread(descriptor, address, stop - start, start)
-                if n_read <= 0:
-                    _close(descriptor)
-                    return first
-                start += n_read
-                address += n_read
-        _close(descriptor)
-    return -1
+    def _gather(self, descriptor: int, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        # The map is closed when the last view of it goes, which is on return.
+        array = np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), self.dtype, self.size, self.offset)
+        if lengths.min() == lengths.max():
+            return sliding_window_view(array, lengths[0])[starts].ravel()
+        return array[np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())]

@@ -44,11 +44,12 @@ class RawCells:
     @cached_property
     def filled(self) -> np.ndarray:
         """The number of cells in each row that are not empty."""
-        return self.lengths - np.diff(np.searchsorted(np.flatnonzero(self.codes == 0), self.starts).astype(np.int32))
+        empty = np.flatnonzero(self.codes == 0)
+        return self.lengths - np.diff(np.searchsorted(empty, self.starts)) if len(empty) else self.lengths
 
     @cached_property
     def filled_rows(self) -> np.ndarray:
-        return np.flatnonzero(self.filled).astype(np.int32)
+        return np.arange(len(self.lines), dtype=np.int32)[self.filled > 0]
 
     def row(self, row: int) -> np.ndarray:
         return self.codes[self.starts[row] : self.starts[row + 1]]

@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 from pyarrow import compute as pc
 from pyarrow import csv
 
+from sparsight._core.compute.runner import Runner
 from sparsight.io.tables.cells import RawCells
 from sparsight.io.tables.words import KIND_OF_WORD, LINE_END, PLAIN_NUMBER, Piece, encode
 
@@ -22,7 +23,7 @@ _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _QUOTED, _IN_QUOTES = re.compile(r'"(?<![^\s,;|]")[^"]*(?:""[^"]*)*"'), str.maketrans("", "", ' \t\n",;|')
 _MARKDOWN = re.compile(r"(?m)^(```.*|[|: ]*---[-|: ]*)$")  # a fence or a rule, pasted with the table
 _UNUSED = "\x1f"
-_BLOCK_SIZE, _SAMPLED_LINES = 1 << 20, 100
+_BLOCK_SIZE, _SAMPLED_LINES = 1 << 19, 100
 
 
 def open_text(data: bytes, encoding: str | None) -> IO[str]:
@@ -80,11 +81,18 @@ def split(text: IO[str], separator: str) -> RawCells:
     """
     starts, lines = [np.zeros(1, np.int32)], [np.ones(1, np.int32)]
 
-    def pieces() -> Iterator[Piece]:
+    def blocks() -> Iterator[str]:
+        is_first = True
+        while block := text.read(_BLOCK_SIZE) + text.readline():
+            yield _mended(block, separator, is_first)
+            is_first = False
+
+    def pieces(runner: Runner) -> Iterator[Piece]:
         unfinished = ""  # a row whose quote is closed only in the next block
-        while len(unfinished) <= _BLOCK_SIZE and (block := text.read(_BLOCK_SIZE) + text.readline()):
-            block = unfinished + _mended(block, separator, is_first=len(lines) == 1)
-            piece, ends, breaks = _split_block(block, separator)
+        for block, parts in runner.map(lambda block: (block, _split_block(block, separator)), blocks()):
+            if len(unfinished) > _BLOCK_SIZE:
+                break
+            piece, ends, breaks = _split_block(block := unfinished + block, separator) if unfinished else parts
             is_whole = len(ends) > 0 and ends[-1] == len(piece.places)
             unfinished = "" if is_whole else block.split("\n", breaks.max(initial=0))[-1]
             if len(ends):
@@ -94,17 +102,19 @@ def split(text: IO[str], separator: str) -> RawCells:
         if unfinished:
             raise ValueError(f"line {lines[-1][-1]} is not valid CSV: a quote is never closed. Mend that line.")
 
-    with text:
-        words, codes = encode(pieces())
+    with text, Runner() as runner:
+        words, codes = encode(pieces(runner))
     return RawCells(words, codes, np.concatenate(starts), np.concatenate(lines)[:-1], "line", separator)
 
 
 def _split_block(block: str, separator: str) -> tuple[Piece, np.ndarray, np.ndarray]:
     """The cells of some lines, and the numbers of cells and of lines up to the end of each row."""
     has_quotes = '"' in block
-    column = block.encode().replace(b"\n", f"{LINE_END}\n".encode()).replace(separator.encode(), b"\n")
+    mark = separator if len(separator.encode()) == 1 else _UNUSED  # one byte, which is replaced fastest
+    column = block.replace(separator, mark).encode().replace(b"\n", f"{LINE_END}\n".encode())
+    column = column.translate(bytes.maketrans((_UNUSED + mark).encode(), b" \n"))
     cells = csv.read_csv(
-        pa.BufferReader(column.replace(_UNUSED.encode(), b" ")),
+        pa.BufferReader(column),
         csv.ReadOptions(use_threads=False, block_size=len(column) + 1, column_names=["cell"]),
         csv.ParseOptions(delimiter=_UNUSED, newlines_in_values=has_quotes, ignore_empty_lines=False),
         csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),

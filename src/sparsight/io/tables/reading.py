@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from sparsight._core.persist.safe_write import PathLike
 from sparsight.io import limits
 from sparsight.io.tables.baskets import holds_baskets, read_baskets
 from sparsight.io.tables.binary import check_finite, make_binary
-from sparsight.io.tables.cells import RawCells
+from sparsight.io.tables.cells import RawCells, Rectangle
 from sparsight.io.tables.columns import read_columns
 from sparsight.io.tables.effects import check_options_apply, check_words_occur
 from sparsight.io.tables.files import naming_errors
@@ -22,7 +22,7 @@ from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.names import choose, column_names
 from sparsight.io.tables.options import PLAIN, TableOptions
 from sparsight.io.tables.pairs import find_long_form, read_pairs
-from sparsight.io.tables.plan import ColumnPlan
+from sparsight.io.tables.plan import LEVELS, ColumnPlan
 from sparsight.io.tables.rectangle import find_rectangle, is_pan_genome, transposed
 from sparsight.io.tables.roles import Wanted
 from sparsight.io.tables.sources import ABOUT_WORDS, open_source
@@ -96,11 +96,14 @@ def _read(path: PathLike, given: TableOptions, like: Any, wanted: Wanted) -> Tab
     model = None if like is None else ModelInputs.of(like)
     with naming_errors(path):
         file_format, source, options = open_source(Path(path), given, model)
-        if isinstance(source, RawCells):
-            table = _from_cells(source, options, model, wanted, ".rtab" in Path(path).name.lower())
-            table = table.noting(*source.notes, separator=source.separator)
-        else:
+        if isinstance(source, Table):
             table = _from_numbers(source.noting(format=file_format, options=options), model, wanted)
+        else:
+            notes, separator, is_rtab = source.notes, source.separator, ".rtab" in Path(path).name.lower()
+            laid_out = _laid_out(source, options, model, wanted)
+            del source  # what it has worked out about its lines takes more memory than its cells
+            table = laid_out if isinstance(laid_out, Table) else _from_rows(laid_out, options, model, wanted, is_rtab)
+            table = table.noting(*notes, separator=separator)
         table = table.noting(format=file_format)
         is_models_own = given.threshold is not None and given.threshold == getattr(like, "threshold", None)
         check_options_apply(replace(given, threshold=None) if is_models_own else given, table, wanted)
@@ -115,19 +118,21 @@ def _read(path: PathLike, given: TableOptions, like: Any, wanted: Wanted) -> Tab
     return table
 
 
-def _from_cells(
-    cells: RawCells, options: TableOptions, model: ModelInputs | None, wanted: Wanted, is_rtab: bool = False
-) -> Table:
-    if not len(cells.filled_rows):
+def _laid_out(cells: RawCells, options: TableOptions, model: ModelInputs | None, wanted: Wanted) -> Table | Rectangle:
+    """The baskets, or else the rows of data."""
+    if not cells.codes.any():
         raise ValueError("it is empty.")
     if model is None:
         check_words_occur(options, cells)
-    cells = (
-        replace(cells, words=cells.words.meaning(options)) if options.given.keys() & {"yes", "no", "missing"} else cells
-    )
+    cells = replace(cells, words=cells.words.meaning(options))
     if wanted != "numbers" and holds_baskets(cells, options, model):
         return _excluding(read_baskets(cells, options, model).noting(options=options), options)
-    data = find_rectangle(cells, options, model)
+    return find_rectangle(cells, options, model)
+
+
+def _from_rows(
+    data: Rectangle, options: TableOptions, model: ModelInputs | None, wanted: Wanted, is_rtab: bool
+) -> Table:
     has_genes_as_rows = (is_rtab or is_pan_genome(data)) and not (model and model.share_known(data.names))
     if options.transpose or (has_genes_as_rows and options.transpose is None):
         data, options = transposed(data, replace(options, transpose=True if options.transpose else None))
@@ -141,24 +146,21 @@ def _from_numbers(table: Table, model: ModelInputs | None, wanted: Wanted) -> Ta
     _check_not_empty(table)
     options, values = table.plan.options, table.values
     asked = options.given.keys() & ABOUT_WORDS - ({"label"} if table.plan.format == "h5ad" else set())
-    may_hold_levels = (
-        wanted == "levels" and isinstance(values, np.ndarray) and not (table.image_shape or table.plan.notes or model)
-    )
-    has_levels = (
-        may_hold_levels and options.threshold is None and ((values != 0) & (values != 1) & (values == values)).any()
-    )
-    if asked or has_levels or (model is not None and model.plan.named("one-hot", "category", "ordered", "count")):
+    if wanted == "levels" and isinstance(values, np.ndarray) and options.threshold is None and model is None:
+        is_plain = table.image_shape is None and table.plan.format != "h5ad"
+        asked |= {"levels"} if is_plain and ((values != 0) & (values != 1) & (values == values)).any() else set()
+    if asked or (model is not None and model.plan.named("one-hot", *LEVELS)):
         if is_streamed(values):
             raise ValueError("streamed rows take no options but --threshold. Save them as the model needs them.")
         limits.check_cells(*table.shape)
-        dense = values.toarray() if sparse.issparse(values) else values
-        cells = cells_of([pa.array(column) for column in dense.T], table.column_names)
-        read = _from_cells(
-            cells, replace(options, layout=None if options.item else "table", transpose=None), model, wanted
+        cells = cells_of(
+            list(map(pa.array, (values.toarray() if sparse.issparse(values) else values).T)), table.column_names
         )
+        plainly = replace(options, layout=None if options.item else "table", transpose=None)
+        data = _laid_out(cells, replace(plainly, layout="table"), model, wanted)
+        read = _from_rows(cast(Rectangle, data), plainly, model, wanted, False)
         read = read.noting(*table.plan.notes, options=replace(read.plan.options, transpose=options.transpose))
-        if read.shape[0] == table.shape[0]:
-            read = replace(read, labels=table.labels | read.labels)
+        read = replace(read, labels=(table.labels if read.shape[0] == table.shape[0] else {}) | read.labels)
         return read if read.row_names else replace(read, row_names=table.row_names, id_name=table.id_name)
     names = column_names(table.column_names, table.shape[1])
     # With a model first, as it may have left out columns that are not yes/no.
@@ -191,7 +193,7 @@ def _without_rare(table: Table, min_count: int) -> Table:
     if is_streamed(table.values):
         raise ValueError("--min-count does not apply to streamed rows. Save them without the rare columns.")
     is_common = np.asarray((table.values == 1).sum(axis=0)).ravel() >= min_count
-    is_common |= np.isin(table.column_names or "", table.plan.named("category", "ordered", "count"))
+    is_common |= np.isin(table.column_names or "", table.plan.named(*LEVELS))
     if not is_common.any():
         raise ValueError(f"nothing is yes in {min_count:,} rows or more. Lower --min-count.")
     rare = count(int(np.sum(~is_common)), "rare item" if table.lists_items else "rare column")

@@ -25,7 +25,7 @@ def find_rectangle(cells: RawCells, options: TableOptions, model: ModelInputs | 
     top, filled = find_top(cells, options, model), cells.filled_rows
     end, header = _end_of_data(cells, filled[top.first :]), top.names
     below = filled[top.data - 1] + 1 if header else filled[top.first]
-    rows = _data_rows(cells, np.arange(below, end, dtype=np.int32), filled[top.first : top.data])
+    rows = _data_rows(cells, slice(below, end), filled[top.first : top.data])
     if not len(rows):
         raise ValueError("it has column names but no rows. If that line is data, give --header 0.")
     if cells.separator is not None and not cells.filled[rows].all():  # empty rows are samples, so the last ones too
@@ -75,13 +75,13 @@ def _end_of_data(cells: RawCells, rows: np.ndarray) -> int:
     return int(rows[end - 1]) + 1
 
 
-def _data_rows(cells: RawCells, rows: np.ndarray, headers: np.ndarray) -> np.ndarray:
+def _data_rows(cells: RawCells, span: slice, headers: np.ndarray) -> np.ndarray:
     """The rows that are not empty, comments or a header again."""
-    is_data = cells.filled[rows] > 0
+    rows, filled = np.arange(span.start, span.stop, dtype=np.int32), cells.filled[span]
+    is_data, firsts = filled > 0, cells.codes[cells.starts[span]]
     if not is_data.all() and not (cells.words.kinds[cells.matrix(rows[is_data][:1000])] & (NO | OTHER)).any():
-        is_data |= (cells.lengths[rows] > 1) | (cells.separator is None)  # a sample with no marks and no ID
-    firsts = cells.codes[cells.starts[rows]]
-    short = np.flatnonzero(cells.filled[rows] <= cells.filled[rows].max(initial=0) // 2)
+        is_data |= (cells.lengths[span] > 1) | (cells.separator is None)  # a sample with no marks and no ID
+    short = np.flatnonzero(filled <= filled.max(initial=0) // 2)
     is_data[short] &= np.array([not word.startswith("# ") for word in cells.words.spell(firsts[short])], bool)
     for header in map(cells.row, headers):
         if (cells.words.kinds[header] & OTHER).any():

@@ -142,7 +142,9 @@ def encode(pieces: Iterable[Piece]) -> tuple[Words, np.ndarray]:
         code_of = np.arange(n_entries, dtype=np.int32) + (len(distinct.dictionary) + first_number)
         code_of[others] = distinct.indices[first_text : first_text + len(others)]
         code_of.take(places, out=codes[end : (end := end + len(places))], mode="clip")
-    return _words(distinct.dictionary, spellings, numbers), codes
+    words = _words(distinct.dictionary, spellings, numbers)
+    pa.default_memory_pool().release_unused()  # NumPy does the rest, and cannot reuse what Arrow keeps
+    return words, codes
 
 
 def _known_numbers(cells: Any, are_measurements: bool) -> np.ndarray:
