@@ -127,3 +127,9 @@ def test_visits_with_several_signs_stay_a_table(read):
 def test_two_item_baskets_for_a_model_of_pairs(read):
     table = read("tea,jam\nrice,salt\ntea,salt\n", like=model_of(read(PAIRS.to_csv(index=False))))
     check(table, [[0, 1, 0, 0, 1], [0, 0, 1, 1, 0], [0, 0, 0, 1, 1]], FOODS)
+
+
+def test_ids_that_come_together_are_a_sign_of_long_form_whatever_the_headings(read):
+    events = PAIRS.set_axis(["SUBJ", "EVENT"], axis=1).assign(STUDY="x", SEQ=PAIRS.index % 5 + 1, SITE="a", ARM="b")
+    content = events.to_csv(index=False)
+    check_bought(read(content, **advice(read, content, r"--id \w+ --item \w+", levels=True)))

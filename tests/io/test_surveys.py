@@ -225,3 +225,21 @@ def test_either_of_two_header_lines_can_be_chosen(read, line):
 def test_an_option_without_effect_is_refused(read, content, options):
     with pytest.raises(ValueError, match=f"--{list(options)[-1]} has no effect"):
         read(content, **options)
+
+
+def test_a_series_of_columns_that_list_items_is_one_question(read):
+    codes = pd.DataFrame(LISTS, BOUGHT.index).rename(columns=lambda at: f"dx{at + 1}")
+    table = read(codes.assign(died=[0, 1] * 15).to_csv())
+    check(table, BOUGHT.assign(died=[0, 1] * 15), [*(f"dx={food}" for food in FOODS), "died"], list(BOUGHT.index))
+    np.testing.assert_array_equal(read("died,dx1,dx2\n1,tea,jam\n", like=model_of(table)).values, [[0, 1, 0, 0, 1, 1]])
+
+
+def test_words_in_a_cell_are_split_at_spaces_only_when_asked(read):
+    tags = pd.DataFrame({"tags": map(" ".join, LISTS)}, BOUGHT.index).to_csv()
+    check_bought(read(tags, **advice(read, tags, r"--split \w+")))
+
+
+def test_totals_rankings_and_contact_details_are_left_out(read):
+    more = {"Total": BOUGHT.sum(axis=1), "Rank": ["a;b;c", "c;a;b", "b;c;a"] * 10, "Email": BOUGHT.index + "@x.org"}
+    check_bought(table := read(BOUGHT.assign(**more).to_csv(), levels=True))
+    assert table.plan.named("left out") == list(more) and not table.labels

@@ -35,14 +35,14 @@ def levels_of(words: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(spelling.values(), key=natural_order))
 
 
-def in_order(levels: Collection[str]) -> tuple[str, ...] | None:
-    """The levels from low to high if they are a known scale or bands of numbers, without those such as "Don't know"."""
+def in_order(levels: Collection[str]) -> tuple[str, ...]:
+    """If the levels are a known scale or bands of numbers, those from low to high, without such as "Don't know"."""
     keys = {name_key(level): level for level in levels if not NO_ANSWER.fullmatch(level)}
     rankings: list[dict[str, float]] = [{step: at for at, step in enumerate(scale.split("<"))} for scale in _SCALES]
     for rank in (*rankings, _ranks_by_degree(keys), _ranks_by_number(keys)):
         if len(keys) > 2 and keys.keys() <= rank.keys() and len({rank[key] for key in keys}) == len(keys):
             return tuple(keys[key] for key in sorted(keys, key=rank.__getitem__))
-    return None
+    return ()
 
 
 def _ranks_by_degree(keys: Collection[str]) -> dict[str, float]:
@@ -101,7 +101,7 @@ def list_mark(cells: list[str], known: Collection[str] = (), is_sure: bool = Fal
         recur = is_known or 2 * sum(n for n in uses.values() if n > 1) > uses.total()
         if is_sure or (listed and recur and 2 * sum(moving) >= len(moving)):
             return mark
-    return [*marks, ","][0] if is_sure else None
+    return [*marks, " " if " " in text and "[" not in text else ","][0] if is_sure else None
 
 
 def answers_with_commas(cells: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """The cells of a file before anything is known about them, and the rectangle of data among them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Self
@@ -53,6 +53,10 @@ class RawCells:
 
     def row(self, row: int) -> np.ndarray:
         return self.codes[self.starts[row] : self.starts[row + 1]]
+
+    def column(self, rows: np.ndarray, at: int) -> np.ndarray:
+        """The codes at one place in some rows, with empty cells for rows that are too short."""
+        return np.where(self.lengths[rows] > at, self.codes.take(self.starts[rows] + at, mode="clip"), 0)
 
     def row_on_line(self, line: int) -> int:
         """The place among `filled_rows` of the row that --header names."""
@@ -109,6 +113,9 @@ class Rectangle:
             block = self.words.kinds.take(self.codes[rows])
             kinds |= np.bitwise_or.reduce(np.asfortranarray(block) if len(kinds) < 16 else block, axis=0)  # for speed
         return kinds
+
+    def keeping(self, rows: np.ndarray, *notes: str) -> Self:
+        return replace(self, codes=self.codes[rows], lines=self.lines[rows], notes=(*self.notes, *notes))
 
     def texts(self, column: int) -> list[str]:
         return self.words.spell(self.codes[:, column])

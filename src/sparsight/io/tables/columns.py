@@ -7,14 +7,16 @@ from scipy import sparse
 
 from sparsight.io import limits
 from sparsight.io.tables.answers import split_answers
-from sparsight.io.tables.baskets import incidence
 from sparsight.io.tables.cells import Rectangle
+from sparsight.io.tables.evidence import ColumnEvidence
+from sparsight.io.tables.items import incidence
+from sparsight.io.tables.layout import with_series_joined
 from sparsight.io.tables.model_inputs import ModelInputs
-from sparsight.io.tables.names import item_key
+from sparsight.io.tables.names import as_argument, item_key
 from sparsight.io.tables.options import TableOptions
-from sparsight.io.tables.plan import FEATURES, ColumnPlan, ReadingPlan
+from sparsight.io.tables.plan import FEATURES, GAPS_UNKNOWN, ColumnPlan, ReadingPlan, Wanted
 from sparsight.io.tables.questions import settle_gaps
-from sparsight.io.tables.roles import GAPS_UNKNOWN, Wanted, plan_columns
+from sparsight.io.tables.roles import plan_columns
 from sparsight.io.tables.table import Table
 from sparsight.io.tables.words import BLANK, EMPTY, GAP, NO, TEXT, UNKNOWN, YES
 from sparsight.io.wording import brief, made_unique, some_of
@@ -23,14 +25,18 @@ from sparsight.io.wording import brief, made_unique, some_of
 def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | None, wanted: Wanted) -> Table:
     """Work out the plan for a table with a row for each sample, and apply it."""
     in_file = data.header
+    if wanted != "numbers" and not (options.layout or options.given.keys() & {"one_hot", "categories"}):
+        data = with_series_joined(data, model)
     if model is not None and not (model.lists_items and len(data.names) != model.n_features):
         header = model.name_columns(data.header, len(data.names))
-        if header is not in_file:
+        if header is not data.header:
             data = replace(data, header=header, notes=(*data.notes, "columns matched by position"))
-    columns = plan_columns(data, options, model, wanted)
+    columns = plan_columns(ColumnEvidence(data, options, wanted, model))
     if not any(column.features for column in columns):
         why = "; ".join(ReadingPlan(columns=tuple(columns)).summary()) or "all hold IDs or labels"
-        raise ValueError(f"it has no columns to learn from ({why}). Check --separator, or give --layout baskets.")
+        last = as_argument(data.names, [len(columns) - 1])
+        split = f"If a cell lists items, give --split {last}; if a line does, give --layout baskets. Else check"
+        raise ValueError(f"it has no columns to learn from ({why}). {split} --separator.")
     if wanted != "numbers":
         settled = settle_gaps(
             data, [at for at, plan in enumerate(columns) if plan.role == "yes/no"], options, not model

@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def read_sample_list(path: Path, pairs: Rectangle, id_column: int) -> list[str]:
-    """The IDs in a list, or in a table's column that holds those of the long form."""
-    known, heading = pairs.words.spell(np.unique(pairs.codes[:, id_column])), pairs.names[id_column]
+def read_sample_list(path: Path, known: list[str], heading: str) -> list[str]:
+    """The IDs in a list, or in a table's column that holds the `known` ones."""
     with naming_errors(path):
         data = _open(path, TableOptions(header=0))
         data = data if len(data.names) == 1 else _open(path, TableOptions())

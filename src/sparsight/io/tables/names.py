@@ -4,6 +4,8 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 from sparsight.io.wording import brief, made_unique, some_of
 
@@ -16,11 +18,12 @@ SAMPLE_HEADING = re.compile(
 )
 ITEM_HEADING = re.compile(
     r"(?i)(item|item\(s\)|product|article|sku|stock|symptom|diagnosis|diagnose|condition|icd[0-9]*|code|drug|medication"
-    f"|gene|species|taxon|movie|book|artist|tag|term|word|ingredient|feature|variable|question){_SUFFIX}"
+    f"|gene|species|taxon|movie|book|artist|tag|term|word|ingredient|feature|variable|question|description){_SUFFIX}"
 )
 ID_HEADING = re.compile(
     r"(?i:|#|ids?|index|name|row|sample|seqn|no\.?|nr\.?|unnamed: 0|.*[ _.]id|(respondent|response)id)|.*[a-z]I[dD]"
 )
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,6})\)?")
 _DIGIT = re.compile(r"\d")
 DATE = re.compile(
     r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}\b.*|[0-9]{1,2}:[0-9]{2}.*|[0-9]{1,2}[- ]\w{3}[- ][0-9]{2}.*"
@@ -91,3 +94,20 @@ def as_argument(names: Sequence[str], columns: Sequence[int]) -> str:
     firsts, lasts = ([at + 1 for at in sorted(among) if at + step not in among] for step in (-1, 1))
     runs = zip(firsts, lasts, strict=True)
     return ",".join(f"{first}-{last}" if first < last or str(first) in names else str(first) for first, last in runs)
+
+
+def numbered_series(header: Sequence[str]) -> list[tuple[str, list[int]]]:
+    """Runs of headings that count up from 0, 1 or 2, such as "dx1, dx2": the stem of each run, and its columns."""
+    parts = [
+        (found[1], int(found[2]) - at) if (found := _NUMBERED.fullmatch(name)) else None
+        for at, name in enumerate(header)
+    ]
+    runs = [(part, [at for at, _ in run]) for part, run in groupby(enumerate(parts), itemgetter(1)) if part]
+    return [(stem.strip(" _.-(") or "items", run) for (stem, lead), run in runs if len(run) > 1 and lead + run[0] <= 2]
+
+
+def first_item_column(header: Sequence[str]) -> int | None:
+    """Where the items start, if a row ends in a series of numbered headings or in one such as "items"."""
+    last = max((at for at, name in enumerate(header) if name), default=0)
+    firsts = [columns[0] for _, columns in numbered_series(header) if columns[-1] == last]
+    return firsts[0] if firsts else last if ITEM_HEADING.fullmatch(header[last]) else None

@@ -11,6 +11,8 @@ Role = Literal[
     "id", "label", "left out", "item", "value",
     "yes/no", "number", "tick box", "one-hot", "several answers", "category", "ordered", "count",
 ]  # fmt: skip
+Wanted = Literal["yes/no", "levels", "numbers"]  # what the caller can use
+GAPS_UNKNOWN = "gaps are unknown"  # the detail of a tick box under --blank missing
 FEATURES, LEVELS = get_args(Role)[5:], ("category", "ordered", "count")
 _IN_WORDS: dict[Role, str] = {
     "tick box": "of tick boxes",
@@ -18,7 +20,7 @@ _IN_WORDS: dict[Role, str] = {
     "several answers": "with several answers in a cell",
     "category": "of categories",
     "ordered": "of ordered answers",
-    "count": "of counts",
+    "count": "of counts or ratings",
 }
 
 

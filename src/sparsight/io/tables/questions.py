@@ -11,111 +11,118 @@ from sparsight.io.tables.binary import ASK_ABOUT_BLANKS, ask_about_coding
 from sparsight.io.tables.cells import Rectangle
 from sparsight.io.tables.names import as_argument, numbered
 from sparsight.io.tables.options import TableOptions
+from sparsight.io.tables.plan import FEATURES, ColumnPlan, Wanted
 from sparsight.io.tables.words import BLANK, GAP, MARK, NO, NUMBER, OTHER, T_OR_F, TEXT, UNKNOWN, YES
 from sparsight.io.wording import brief, some_of
 
-_MISSING_CODES = (-999, -99, -9, -8, 8, 9, 77, 88, 98, 99, 999, 9999)
+_CODES_FOR_MISSING = (-999, -99, -9, -8, -7, 7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999)
+_FAR = 3  # times the highest other value: a code for missing stands so far apart
 
 
-def refuse_values(data: Rectangle, wrong: list[int], options: TableOptions, wanted: str, is_fixed: bool) -> NoReturn:
-    """Where the first unusable value is, and the options that would settle it."""
-    at, kinds = wrong[0], data.words.kinds[data.codes[:, wrong[0]]]
+def refuse_values(data: Rectangle, wrong: list[int], options: TableOptions, wanted: Wanted, is_fixed: bool) -> NoReturn:
+    """Say where the first unusable value is, and which options would settle it."""
+    kinds = data.words.kinds[data.codes[:, wrong[0]]]
     is_wrong = kinds & (TEXT if wanted == "numbers" or options.threshold is not None else OTHER) > 0
     row = int((is_wrong if is_wrong.any() else kinds & T_OR_F > 0).argmax())
-    found, word = _cell(data, row, at)
-    listed, first = as_argument(data.names, wrong), as_argument(data.names, wrong[:1])
+    (found, word), listed = _cell(data, row, wrong[0]), as_argument(data.names, wrong)
     others = f" The same goes for {some_of([data.names[at] for at in wrong[1:]])}." if len(wrong) > 1 else ""
     if wanted == "numbers":
         raise ValueError(f"{found}, which is not a number.{others} Give --missing={word} or --exclude {listed}.")
-    start = data.codes[:1000, wrong]
-    start = np.unique(start[data.words.kinds[start] & GAP == 0])
-    if question := ask_about_coding(np.unique(data.words.numbers[start])):
-        escape = "" if is_fixed else f" For categories, give --one-hot {listed}."
-        raise ValueError(f"{found}: {question}{escape}")
-    if len(start) == 1 and (data.kinds[wrong] & BLANK).any():
-        raise ValueError(
-            f"{found}, and is otherwise empty. If that is a tick, give --yes={word} --blank absent. "
-            f"Or give --exclude {listed}."
-        )
-    has_text = (data.kinds[wrong] & TEXT).any()
+    codes = np.unique(np.concatenate([data.tally(at)[0] for at in wrong[:100]]))
+    if question := ask_about_coding(np.unique(data.words.numbers[codes])):
+        keep = f"--{'categories' if wanted == 'levels' else 'one-hot'} {listed}"
+        raise ValueError(f"{found}: {question}" + f" If they are categories, give {keep}." * (not is_fixed))
+    for_value = "--threshold X for yes above X"
+    if len(codes) == 1 and (data.kinds[wrong] & BLANK).any():
+        for_value = f"--yes={word} --blank absent if that is a tick"
+    elif len(codes) == 2 and len(wrong) > 1:
+        first, second = map(shlex.quote, data.words.spell(codes))
+        for_value = f"--yes={first} --no={second} (or the reverse) for yes and no"
+    elif (data.kinds[wrong] & TEXT).any():
+        for_value = f"--yes, --no or --missing={word} for that value"
     remedies = [
         *([f"--header {data.lines[0]} if that is the header"] if data.header is None and row == 0 else []),
-        *([f"--id {first} if it names the rows"] if wrong == [0] else []),
+        *([f"--id {listed} if it names the rows"] if wrong == [0] else []),
         f"--exclude {listed} to leave out",
         f"--label {listed} to carry along",
         f"--one-hot {listed if len(wrong) <= 4 else 'all'} for categories",
     ]
-    for_value = f"--yes, --no or --missing={word} for that value" if has_text else "--threshold X for yes above X"
     advice = for_value if is_fixed else f"{', '.join(remedies)}, or {for_value}"
-    may_list_items = len(wrong) >= len(data.names) - 1 and options.layout is None and not is_fixed
+    may_list_items = len(wrong) >= len(data.names) - 1 and len(codes) > 2 and not (options.layout or is_fixed)
     layouts = " If each line lists items, give --layout baskets; if it holds one, give --layout pairs." * may_list_items
     raise ValueError(f"{found}, which is not yes or no.{others} Give {advice}.{layouts}")
 
 
-def ask_about_doubtful_levels(data: Rectangle, columns: list[int], options: TableOptions) -> None:
-    """Refuse what only looks like categories or counts: slips, codes for missing, and other spellings of yes and no."""
-    tallies = {at: data.tally(at) for at in columns}
-    answers = np.unique(np.concatenate([np.empty(0, int), *(codes for codes, _ in tallies.values())]))
-    is_two_numbers = len(set(data.words.numbers[answers].tolist())) == 2 and (data.words.kinds[answers] & NUMBER).all()
-    if (is_two_numbers and 2 * len(columns) >= len(data.names) - 1) or (len(answers) == 1 and not data.aliases):
-        refuse_values(data, columns, options, "levels", False)
-    doubtful = {at: code for at, tally in tallies.items() if (code := _odd_one_out(data, *tally)) is not None}
-    n_counts = sum(not data.kinds[at] & TEXT for at in columns)
-    for at, code in doubtful.items():
-        is_text = data.kinds[at] & TEXT
-        if not data.aliases if is_text else data.words.numbers[code] < 0 or 3 * len(doubtful) >= n_counts:
-            found, word = _cell(data, int((data.codes[:, at] == code).argmax()), at)
-            keep = f"--{'categories' if is_text else 'ordered'} {as_argument(data.names, [at])}"
-            raise ValueError(
-                f"{found}, unlike its other values. Give --missing={word} if that means unknown, or {keep} to keep it."
-            )
+def ask_about_doubtful_levels(
+    data: Rectangle, plans: list[ColumnPlan], guessed: list[int], options: TableOptions
+) -> None:
+    """Refuse what only looks like levels: a slip, a code for missing, or another spelling of yes and no."""
+    numeric = [at for at in guessed if not data.kinds[at] & TEXT]
+    n_features = sum(plan.role in FEATURES for plan in plans)
+    odd = {at: _codes_for_missing(data, at) for at in numeric}
+    if 3 * sum(map(bool, odd.values())) < len(numeric):  # in a table of counts, one that stands apart is chance
+        odd = {at: [code for code in codes if data.words.numbers[code] < 0] for at, codes in odd.items()}
+    odd |= {
+        at: _slips(data, at) for at in guessed if plans[at].role == "category" and at not in odd and not data.aliases
+    }
+    if doubtful := [at for at in guessed if odd.get(at)]:
+        found = _cell(data, int(np.argmax(data.codes[:, doubtful[0]] == odd[doubtful[0]][0])), doubtful[0])[0]
+        words = sorted(set(data.words.spell(np.concatenate([odd[at] for at in doubtful]))))[:8]
+        missing = " ".join(f"--missing={shlex.quote(word)}" for word in words)
+        keep = f"--{'ordered' if set(doubtful) <= set(numeric) else 'categories'} {as_argument(data.names, doubtful)}"
+        raise ValueError(f"{found}, unlike its other values. Give {missing} if that is unknown, or {keep} to keep it.")
+    two_numbers = [at for at in numeric if len(data.tally(at)[0]) <= 2]
+    if 2 * len(two_numbers) > n_features and len(np.unique(data.words.numbers[data.codes[:1000, two_numbers]])) <= 3:
+        refuse_values(data, two_numbers, options, "levels", False)
+    if lone := [at for at in guessed if len(data.tally(at)[0]) == 1 and not data.aliases]:
+        refuse_values(data, lone, options, "levels", False)
 
 
-def _odd_one_out(data: Rectangle, codes: np.ndarray, counts: np.ndarray) -> int | None:
-    kinds, numbers = data.words.kinds[codes], data.words.numbers[codes]
-    if (kinds & TEXT).any():
-        is_odd = kinds & TEXT > 0
-        among_numbers = np.count_nonzero(kinds & NUMBER) > 12 and counts[is_odd].sum() < 0.2 * counts.sum()
-        is_answer = any(NO_ANSWER.fullmatch(word) for word in data.words.spell(codes[is_odd]))
-        is_slip = counts[is_odd].max() == 1 and is_odd.sum() < counts[~is_odd].sum() and not is_answer
-        return int(codes[is_odd][0]) if among_numbers or is_slip else None
-    is_code = np.isin(numbers, _MISSING_CODES)
-    usual = numbers[~is_code]
-    if is_code.any() and len(usual) and usual.min() >= 0:
-        stands_apart = is_code & ((numbers < 0) | (numbers > 3.5 * max(usual.max(), 2)))
-        return int(codes[stands_apart][0]) if stands_apart.any() else None
-    is_odd = kinds & OTHER > 0
-    return int(codes[is_odd][0]) if counts[is_odd].sum() == 1 and counts.sum() >= 20 else None
+def _codes_for_missing(data: Rectangle, at: int) -> list[int]:
+    """Numbers such as -9 and 99 that stand apart from the rest, or the only number in a column of 0 and 1."""
+    codes, counts = data.tally(at)
+    numbers, is_other = data.words.numbers[codes], data.words.kinds[codes] & OTHER > 0
+    usual = numbers[~np.isin(numbers, _CODES_FOR_MISSING)]
+    if counts[is_other].sum() == 1 and counts.sum() >= 20:
+        return codes[is_other].tolist()
+    if not len(usual) or usual.min() < 0:
+        return []
+    return codes[(numbers < 0) | (numbers > _FAR * max(usual.max(), 2))].tolist()
+
+
+def _slips(data: Rectangle, at: int) -> list[int]:
+    """Words that each occur once among yes and no, or a few words among many different numbers."""
+    codes, counts = data.tally(at)
+    is_text = data.words.kinds[codes] & TEXT > 0
+    n_texts, n_values = counts[is_text].sum(), counts[~is_text].sum()
+    are_answers = any(map(NO_ANSWER.fullmatch, data.words.spell(codes[is_text])))
+    among_numbers = np.count_nonzero(data.words.kinds[codes] & NUMBER) > 12 and 4 * n_texts < n_values
+    return codes[is_text].tolist() if among_numbers or (is_text.sum() == n_texts < n_values and not are_answers) else []
 
 
 def settle_gaps(data: Rectangle, plain: list[int], options: TableOptions, is_training: bool) -> TableOptions:
     """The options with the meaning of the gaps in the `plain` yes/no columns, which is asked where it is in doubt."""
-    if is_training and options.blank is not None and not (data.kinds & GAP).any():
-        raise ValueError("--blank has no effect, as no cell is empty. Leave it out.")
-    kinds = data.kinds[plain]
-    found = np.bitwise_or.reduce(kinds, initial=0)
+    kinds, found = data.kinds[plain], np.bitwise_or.reduce(data.kinds[plain], initial=0)
     never_no = not found & (NO | OTHER)
     # Where nothing says no and nothing is empty, NA may be what stands for absence: R fills a widened table with it.
     # That is asked only of a training table: in a few new rows, "1,?,1" is a question to the model.
     gaps = UNKNOWN if never_no and is_training and not found & BLANK else BLANK
-    if options.blank is None and found & gaps and never_no and found & YES:
+    if options.blank is not None:
+        if is_training and not (data.kinds & GAP).any():
+            raise ValueError("--blank has no effect, as no cell is empty. Leave it out.")
+        codes = np.unique(data.codes[:, plain] if options.blank == "absent" and gaps == UNKNOWN else np.empty(0, int))
+        return replace(options, no=(*options.no, *data.words.spell(codes[data.words.kinds[codes] & UNKNOWN > 0])))
+    if never_no and found & gaps and found & YES:
         raise ValueError(ASK_ABOUT_BLANKS)
-    ticked = [at for at, kind in zip(plain, kinds, strict=True) if kind & (YES | BLANK | NO | OTHER) == YES | BLANK]
-    many_gaps = [
-        at
-        for at in ticked
-        if data.kinds[at] & MARK or (is_training and np.sum(data.codes[:, at] == 0) > max(10, len(data.codes) / 4))
-    ]
-    if options.blank is None and many_gaps:
+    ticked = np.array(plain, int)[kinds & (YES | BLANK | NO | OTHER) == YES | BLANK]
+    has_many_gaps = np.sum(data.codes[:, ticked] == 0, axis=0) > max(10, len(data.codes) / 4)
+    if names := [data.names[at] for at in ticked[(data.kinds[ticked] & MARK > 0) | (has_many_gaps & is_training)]]:
         choice = "unticked" if (kinds & (BLANK | NO) == BLANK | NO).any() else "absent"
         raise ValueError(
-            f"{some_of([data.names[at] for at in many_gaps])} never says no, and a gap there may mean no or unknown. "
+            f"{some_of(names)} never says no, and a gap there may mean no or unknown. "
             f"Give --blank {choice} or --blank missing."
         )
-    if options.blank == "absent" and gaps == UNKNOWN:
-        codes = np.unique(data.codes[:, plain])
-        return replace(options, no=(*options.no, *data.words.spell(codes[data.words.kinds[codes] & UNKNOWN > 0])))
-    return replace(options, blank="missing") if options.blank is None and found & BLANK else options
+    return replace(options, blank="missing") if found & BLANK else options
 
 
 def _cell(data: Rectangle, row: int, at: int) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """From a path to a table: open the file, find its layout, work out the plan and apply it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -11,20 +12,20 @@ from scipy import sparse
 from sparsight._core.compute.rows import is_streamed
 from sparsight._core.persist.safe_write import PathLike
 from sparsight.io import limits
-from sparsight.io.tables.baskets import holds_baskets, read_baskets
+from sparsight.io.tables.baskets import read_baskets
 from sparsight.io.tables.binary import check_finite, make_binary
 from sparsight.io.tables.cells import RawCells, Rectangle
 from sparsight.io.tables.columns import read_columns
 from sparsight.io.tables.effects import check_options_apply, check_words_occur
 from sparsight.io.tables.files import naming_errors
-from sparsight.io.tables.joining import read_sample_list
+from sparsight.io.tables.layout import holds_baskets
+from sparsight.io.tables.long_form import excluded, find_long_form
 from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.names import choose, column_names
 from sparsight.io.tables.options import PLAIN, TableOptions
-from sparsight.io.tables.pairs import find_long_form, read_pairs
-from sparsight.io.tables.plan import LEVELS, ColumnPlan
+from sparsight.io.tables.pairs import read_pairs
+from sparsight.io.tables.plan import LEVELS, ColumnPlan, Wanted
 from sparsight.io.tables.rectangle import find_rectangle, is_pan_genome, transposed
-from sparsight.io.tables.roles import Wanted
 from sparsight.io.tables.sources import ABOUT_WORDS, open_source
 from sparsight.io.tables.table import Table
 from sparsight.io.tables.typed import cells_of
@@ -126,7 +127,7 @@ def _laid_out(cells: RawCells, options: TableOptions, model: ModelInputs | None,
         check_words_occur(options, cells)
     cells = replace(cells, words=cells.words.meaning(options))
     if wanted != "numbers" and holds_baskets(cells, options, model):
-        return _excluding(read_baskets(cells, options, model).noting(options=options), options)
+        return _excluding(read_baskets(cells, options, model), options.exclude)
     return find_rectangle(cells, options, model)
 
 
@@ -137,8 +138,8 @@ def _from_rows(
     if options.transpose or (has_genes_as_rows and options.transpose is None):
         data, options = transposed(data, replace(options, transpose=True if options.transpose else None))
     elif wanted != "numbers" and (form := find_long_form(data, options, model)):
-        samples = None if options.samples is None else read_sample_list(Path(options.samples), data, form.id)
-        return _excluding(*read_pairs(data, form, options, model, wanted, samples))
+        columns = [data.names[at] for at in excluded(data, options)]
+        return _excluding(read_pairs(data, form, options, model, wanted), options.exclude, columns)
     return read_columns(data, options, model, wanted)
 
 
@@ -162,9 +163,11 @@ def _from_numbers(table: Table, model: ModelInputs | None, wanted: Wanted) -> Ta
         read = read.noting(*table.plan.notes, options=replace(read.plan.options, transpose=options.transpose))
         read = replace(read, labels=(table.labels if read.shape[0] == table.shape[0] else {}) | read.labels)
         return read if read.row_names else replace(read, row_names=table.row_names, id_name=table.id_name)
-    names = column_names(table.column_names, table.shape[1])
+    names = table.feature_names
     # With a model first, as it may have left out columns that are not yes/no.
-    table = model.align(table) if model is not None and model.features is not None else _excluding(table, options)
+    table = (
+        model.align(table) if model is not None and model.features is not None else _excluding(table, options.exclude)
+    )
     if table.column_names is not None and not table.lists_items and model is None:
         kept, plain = set(table.column_names), ColumnPlan("", "number" if wanted == "numbers" else "yes/no")
         columns = tuple(ColumnPlan(name, plain.role if name in kept else "left out") for name in names)
@@ -176,17 +179,15 @@ def _from_numbers(table: Table, model: ModelInputs | None, wanted: Wanted) -> Ta
     return table
 
 
-def _excluding(table: Table, options: TableOptions) -> Table:
-    if not options.exclude:
+def _excluding(table: Table, given: Sequence[str], gone: Sequence[str] = ()) -> Table:
+    """The table without the columns or items that --exclude names, apart from those that are `gone` already."""
+    if not given:
         return table
-    names = column_names(table.column_names, table.shape[1])
-    excluded = choose(names, options.exclude, "--exclude", by_number=not table.lists_items)
-    table = table.keeping(np.setdiff1d(np.arange(len(names)), excluded))
-    return (
-        table.noting(f"left out {some_of([names[at] for at in excluded])}")
-        if table.lists_items or table.plan.columns
-        else table
-    )
+    names = table.feature_names
+    chosen = [at for at in choose([*names, *gone], given, "--exclude", not table.lists_items) if at < len(names)]
+    table = table.keeping(np.setdiff1d(np.arange(len(names)), chosen))
+    is_in_plan = not (table.lists_items or table.plan.columns)  # as the columns of an array are about to be
+    return table if is_in_plan or not chosen else table.noting(f"left out {some_of([names[at] for at in chosen])}")
 
 
 def _without_rare(table: Table, min_count: int) -> Table:

@@ -13,7 +13,7 @@ from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.words import BLANK, GAP, NO, ONE, OTHER, TEXT, VALUE, ZERO, encode_texts
 from sparsight.io.wording import brief, count, some_of
 
-_SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|mean|average):?")
+_SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|all|mean|average):?")
 _REMARK = re.compile(r"(?i)#|(source|note)s?\b.*:|\(?[0-9]+ rows")
 _ROARY_ANNOTATION = re.compile(r"(?i)non.unique|annotation$|no\. |avg |(min|max) group|qc$|.*fragment$")
 

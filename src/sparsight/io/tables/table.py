@@ -59,6 +59,11 @@ class Table:
         return self.values.shape
 
     @property
+    def feature_names(self) -> list[str]:
+        """The names of the columns, which are `column 1` and so on if the file has none."""
+        return column_names(self.column_names, self.shape[1])
+
+    @property
     def carried(self) -> dict[str, list[str]]:
         """The ID and label columns, which results repeat."""
         return self.labels if self.row_names is None else {self.id_name: self.row_names, **self.labels}
@@ -75,7 +80,7 @@ class Table:
         values = self.values[:] if is_streamed(self.values) else self.values
         values = values.toarray() if sparse.issparse(values) else values
         index = None if self.row_names is None else pd.Index(self.row_names, name=self.id_name)
-        frame = pd.DataFrame(values, index, column_names(self.column_names, self.shape[1]))
+        frame = pd.DataFrame(values, index, self.feature_names)
         frame = frame if values.dtype.kind == "f" else frame.astype(np.float32)
         for name, role, levels, _ in self.plan.columns:
             if role in ("category", "ordered") and name in frame:

@@ -33,7 +33,7 @@ def cells_of(columns: list[Any], names: list[str] | None) -> RawCells:
             declared[name] = ColumnPlan(name, "ordered" if column.type.ordered else "category", levels)
             column = column.dictionary_decode()
         if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-            declared[name] = ColumnPlan(name, "several answers")
+            declared[name] = ColumnPlan(name, "several answers", detail=LIST_MARK)
             column = pc.binary_join(column.cast(pa.list_(pa.string())), LIST_MARK)
         if pa.types.is_nested(column.type):
             raise ValueError(f"column '{name}' holds records. Save one value, or one list of items, in each cell.")

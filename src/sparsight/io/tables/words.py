@@ -19,8 +19,8 @@ BLANK, UNKNOWN, YES, NO, NUMBER, TEXT = 1, 2, 4, 8, 16, 32
 OTHER = 64  # neither yes, no nor missing
 MARK = 128  # a cross or a tick, whose opposite is usually an empty cell
 Y_OR_N, T_OR_F = 256, 512  # a column that mixes these letters holds categories
-PRESENCE = 1024  # "present" and "absent", which are also common headings
-VALUE, GAP, SPELLING = YES | NO | NUMBER, BLANK | UNKNOWN, MARK | Y_OR_N | T_OR_F | PRESENCE
+PAIRED = 1024  # "present" or "positive" and their opposites, which are also common headings and classes
+VALUE, GAP, SPELLING = YES | NO | NUMBER, BLANK | UNKNOWN, MARK | Y_OR_N | T_OR_F | PAIRED
 FILLED = VALUE | TEXT | OTHER
 EMPTY, ZERO, ONE = range(3)  # codes that every table has
 LINE_END = "\x1e"  # the splitter's sign on the last cell of a line
@@ -32,7 +32,8 @@ KIND_OF_WORD = {
     **dict.fromkeys(["no", "false", "unchecked", "not selected", "nein", "falsch", "non", "faux", "falso"], NO),
     **dict.fromkeys(["x", "×", "✓", "✔", "✔️", "√", "☑", "✅", "●", "•"], YES | MARK),
     **{"y": YES | Y_OR_N, "n": NO | Y_OR_N, "t": YES | T_OR_F, "f": NO | T_OR_F, "verdadero": YES},
-    **{"present": YES | PRESENCE, "absent": NO | PRESENCE},
+    **dict.fromkeys(["present", "positive", "detected"], YES | PAIRED),
+    **dict.fromkeys(["absent", "negative", "not detected"], NO | PAIRED),
 }
 PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _WITH_DECIMAL = {
