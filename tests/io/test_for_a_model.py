@@ -112,6 +112,12 @@ def test_a_model_fitted_in_python(read):
         read("1,0,1\n", like=SimpleNamespace(n_features_in_=2))
 
 
+def test_levels_of_a_model_fitted_in_python_are_matched_by_name(read):
+    levels = [[0, "category", ["Maybe", "No", "Yes"], [0, 1, 2]], [2, "count", [0, 2], [0.5, 3]]]
+    model = SimpleNamespace(n_features_in_=3, feature_names_in_=np.array(["a", "b", "c"], object), levels_=levels)
+    assert read("c,b,a\n7,yes,yes\n", like=model, levels=True).to_frame().iloc[0].tolist() == ["Yes", 1, 7]
+
+
 def test_new_images_keep_the_threshold_unless_their_scale_differs(tmp_path):
     def images(pixels, **options):
         np.save(tmp_path / "images.npy", np.array([[pixels]]))
@@ -140,3 +146,13 @@ def test_a_model_of_the_first_release_reads_files_as_it_did(read, name, case, le
     table = read(case["file"], like=sparsight.load(RELEASED / f"{name}.npz"), levels=levels)
     np.testing.assert_array_equal(dense(table.values), np.array(case["values"], float))
     assert (table.column_names, table.carried) == (case["columns"], case["carried"])
+
+
+def test_a_model_of_a_file_without_a_header_takes_no_new_row_for_one(read):
+    model = model_of(read("p1,red,big\np2,red,small\np3,blue,big\np4,blue,big\n", one_hot="all"))
+    check(read("p9,blue,small\n", like=model), [[1, 0, 0, 1]], list(model.feature_names_in_), ["p9"])
+
+
+def test_long_form_with_a_ragged_last_column_is_not_taken_for_baskets(read):
+    content = "order,item,note\n1,tea,gift\n1,jam,\n2,tea,\n2,salt,late\n"
+    check(read(content, like=model_of(read(content))), [[1, 0, 1], [0, 1, 1]], ["jam", "salt", "tea"], ["1", "2"])

@@ -43,10 +43,14 @@ OPTIONS = {
     "header": st.integers(0, 3),
     "blank": st.sampled_from(["absent", "missing"]),
     "threshold": st.just(1.0),
+    "levels": st.just(True),
     "min_count": st.just(2),
-    **{name: st.sampled_from(["1", "2", "a", "all"]) for name in ("id", "item", "label", "exclude", "one_hot", "yes")},
+    **{
+        name: st.sampled_from(["1", "2", "a", "all"])
+        for name in ("id", "item", "label", "exclude", "one_hot", "yes", "value", "split", "ordered")
+    },
 }
-some_options = st.lists(st.sampled_from(sorted(OPTIONS)), max_size=2).flatmap(
+some_options = st.lists(st.sampled_from(sorted(OPTIONS)), max_size=3).flatmap(
     lambda names: st.fixed_dictionaries({name: OPTIONS[name] for name in names})
 )
 texts = st.builds(
@@ -82,8 +86,8 @@ def test_any_text_is_read_or_refused(read, training, new, options):
     if (table := read_or_refuse(read, training, **options)) is None:
         return
     assert all(len(cells) == table.shape[0] for cells in table.carried.values())
-    assert table.describe()
-    if (again := read_or_refuse(read, new, like=model_of(table))) is not None:
+    assert table.describe() and str(table.plan) and table.to_frame().shape == table.shape
+    if (again := read_or_refuse(read, new, like=model_of(table), levels=True)) is not None:
         assert again.shape[1] == table.shape[1]
 
 

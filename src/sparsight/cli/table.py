@@ -10,7 +10,7 @@ import sparsight
 from sparsight import io
 from sparsight.cli.flags import PLAIN, Reading
 from sparsight.cli.inputs import read_rows
-from sparsight.cli.outputs import TABLES, check_output
+from sparsight.cli.outputs import check_output
 from sparsight.cli.results import by_block, write_results
 
 
@@ -31,7 +31,7 @@ def table(
     output
         Also write the table as it was read, with a row for each sample.
     """
-    check_output(output, path, *filter(None, [model]), formats=TABLES)
+    check_output(output, path, model)
     rows = read_rows(partial(io.read_table, levels=True), path, reading, model and sparsight.load(model))
     print(rows.plan)
     if output is not None:

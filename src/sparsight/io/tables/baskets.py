@@ -28,9 +28,7 @@ _COMMENT_STARTS = ("# ", "% ", "@CONVERTED", "@ITEM=")  # the last two are SPMF'
 
 def read_baskets(cells: RawCells, options: TableOptions, model: ModelInputs | None) -> Table:
     """Each line is a basket. Columns before the items may hold an ID and labels."""
-    rows, header, notes = np.arange(len(cells.lines)), cells.header, ()
-    if not cells.is_bare:
-        rows, header, notes = _basket_rows(cells, options.header, model)
+    rows, header, notes = _basket_rows(cells, options.header, model)
     columns, carried = _leading_columns(cells, rows, header, options, model), {}
     basket_of_row = np.full(len(cells.lines), -1, np.int32)
     basket_of_row[rows] = np.arange(len(rows))
@@ -57,6 +55,8 @@ def _basket_rows(
     cells: RawCells, header_line: int | None, model: ModelInputs | None
 ) -> tuple[np.ndarray, list[str] | None, tuple[str, ...]]:
     """The rows that are baskets, the header, and notes on the other rows."""
+    if cells.is_bare:
+        return np.arange(len(cells.lines)), cells.header, ()
     firsts = cells.column(cells.filled_rows, 0)
     starts = np.unique(firsts)
     comments = starts[[word.startswith(_COMMENT_STARTS) for word in cells.words.spell(starts)]]
@@ -155,7 +155,7 @@ def _leading_columns(
         if at < n_named:
             is_id = at in ids or (may_be_id and (is_id_heading or len(np.unique(codes)) == len(codes)))
         else:
-            is_id = may_be_id and codes.all() and _are_ids(cells, codes, model)
+            is_id = may_be_id and bool(codes.all()) and _are_ids(cells, codes, model)
         if len(rows) > 3 and at not in ids and np.array_equal(cells.words.numbers[codes], cells.filled[rows] - at - 1):
             columns.append(ColumnPlan(name, "left out", detail="counts of the items"))
         elif is_id or at < n_named or all(map(DATE.fullmatch, cells.words.spell(codes[:_SAMPLE_ROWS]))):

@@ -38,11 +38,15 @@ class ColumnEvidence:
     wanted: Wanted
     model: ModelInputs | None
 
+    @property
+    def takes_numbers(self) -> bool:
+        return self.wanted == "numbers" or self.options.threshold is not None
+
     @cached_property
     def unusable(self) -> np.ndarray:
         """The columns that cannot be learned from as they stand."""
-        kinds, any_number = self.data.kinds, self.wanted == "numbers" or self.options.threshold is not None
-        return (kinds & (TEXT if any_number else OTHER) > 0) | (kinds & (Y_OR_N | T_OR_F) == Y_OR_N | T_OR_F)
+        kinds = self.data.kinds
+        return (kinds & (TEXT if self.takes_numbers else OTHER) > 0) | (kinds & (Y_OR_N | T_OR_F) == Y_OR_N | T_OR_F)
 
     @cached_property
     def is_survey(self) -> bool:
@@ -63,7 +67,7 @@ class ColumnEvidence:
         if not are_signals and not (kinds & YES and kinds & NO) and (tick_box := self.tick_box(at)):
             return tick_box
         is_id_heading = bool(self.data.header and ID_HEADING.fullmatch(self.data.header[at] or "x" * (at > 0)))
-        is_label_heading = _LABEL_HEADING.fullmatch(name) and (self.unusable[at] or are_signals or kinds & PAIRED)
+        is_label_heading = _LABEL_HEADING.fullmatch(name) and (kinds & (OTHER | PAIRED) or self.takes_numbers)
         if not (at == 0 or self.unusable[at] or is_id_heading or is_label_heading):
             return plain
         if not are_signals and kinds & TEXT and not is_id_heading and (mark := self.list_mark(at)):
@@ -92,7 +96,9 @@ class ColumnEvidence:
         if is_text and len(codes) > _MOST_LEVELS:
             return ColumnPlan(name, "left out", detail=f"over {_MOST_LEVELS} categories")
         if self.data.kinds[at] & (TEXT | NUMBER) == NUMBER and len(codes) != 2:
-            return ColumnPlan(name, "count")
+            numbers = self.data.words.numbers[codes]
+            is_signed_scale = numbers.min() < 0 and len(codes) <= MANY_ROWS and (numbers % 1 == 0).all()
+            return self.ordered(at, "") if is_signed_scale else ColumnPlan(name, "count")
         is_declared = name in self.data.declared and self.data.declared[name].role == "ordered"
         scale = self.declared_order(at) if is_declared else answers.in_order(self.levels(at))
         return ColumnPlan(name, "ordered", scale) if scale else ColumnPlan(name, "category", self.levels(at))
@@ -101,12 +107,12 @@ class ColumnEvidence:
         """What a column is among the others: a measurement beside the answers, or a box that nobody ticked."""
         data, columns = self.data, columns.copy()
         numbers = {at: data.words.numbers[data.tally(at)[0]] for at, plan in enumerate(columns) if plan.role == "count"}
-        measured = {at for at in numbers if (numbers[at] % 1 > 0).any()}
+        measured = {at for at in numbers if (numbers[at] % 1 > 0).any() or numbers[at].min() < 0}
         unrepeated = {at for at in numbers if len(numbers[at]) == len(data.codes) >= MANY_ROWS}
         are_few = 2 * len(measured | unrepeated) <= sum(plan.role in FEATURES for plan in columns)
         for at in measured | unrepeated if are_few else measured:  # a table of measurements needs a threshold
             columns[at] = columns[at]._replace(role="label" if are_few else "yes/no")
-        for at in (at for at in np.flatnonzero(data.kinds == BLANK) if columns[at].role == "yes/no"):
+        for at in (at for at in np.flatnonzero(data.kinds == BLANK).tolist() if columns[at].role == "yes/no"):
             beside = [plan for plan in columns[max(at - 1, 0) : at + 2] if plan.role == "tick box"]
             if beside and not _REMARK_HEADING.match(data.names[at]):
                 columns[at] = beside[0]._replace(name=data.names[at], levels=())
@@ -197,24 +203,26 @@ class ColumnEvidence:
         return n_rows >= MANY_ROWS and (are_many or n_single == len(counts))
 
     def names_rows(self, at: int, is_id_heading: bool) -> bool:
-        data, n_rows, are_signals = self.data, len(self.data.codes), self.wanted == "numbers"
+        data, n_rows = self.data, len(self.data.codes)
         codes, counts = data.tally(at)
-        is_named = is_id_heading or (at == 0 and not are_signals and SAMPLE_HEADING.fullmatch(data.names[0]))
+        is_named = is_id_heading or (at == 0 and self.wanted != "numbers" and SAMPLE_HEADING.fullmatch(data.names[0]))
         if is_named and 2 * counts[data.words.kinds[codes] & OTHER > 0].sum() > counts.sum():
             return not (data.words.numbers[codes] % 1 > 0).any()
         is_unique = len(data.distinct(at)[0]) == n_rows and not data.kinds[at] & BLANK
         if self.is_text(at):  # a few names may repeat; among numbers, text that never does may be numbers with units
             return (
-                is_unique or 2 * len(codes) > n_rows + 1 if at == 0 else is_unique and n_rows >= 5 and not are_signals
+                is_unique or 2 * len(codes) > n_rows + 1
+                if at == 0
+                else is_unique and n_rows >= 5 and not self.takes_numbers
             )
         if at > 0 or not is_unique:
             return False
         if data.kinds[0] & TEXT:  # IDs such as 17 and 17b
-            return n_rows >= 5 and not are_signals
+            return n_rows >= 5 and not self.takes_numbers
         numbers = data.words.numbers[data.codes[:, 0]]
         if not (numbers % 1 == 0).all() or is_id_heading:
             return is_id_heading and bool((numbers % 1 == 0).all())  # even the row numbers 0 and 1
-        if are_signals:
+        if self.takes_numbers:
             return n_rows >= MANY_ROWS and bool((np.diff(numbers) == 1).all())
         return n_rows >= MANY_ROWS or (n_rows >= 3 and bool((np.diff(numbers) > 0).all()))
 

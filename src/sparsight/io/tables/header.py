@@ -61,6 +61,8 @@ def find_top(cells: RawCells, options: TableOptions, model: ModelInputs | None) 
     at = start if options.header else None
     if options.header is None:
         at = _row_of_known_names(cells, rows, options, model)
+        if model is not None and not model.plan.had_header:  # a few rows of rare answers are then no header
+            likeness = likeness._replace(like=np.maximum(likeness.like, likeness.unlike == 0), new=0 * likeness.new)
         at = _row_of_names(cells, rows, sample, likeness, bool(options.transpose)) if at is None else at
     if at is None:
         is_title = np.count_nonzero(sample, axis=1) < sample.shape[1] / 2 + 0.5

@@ -10,7 +10,7 @@ from sparsight.io.tables.answers import LIST_MARK, list_mark
 from sparsight.io.tables.cells import RawCells, Rectangle
 from sparsight.io.tables.evidence import MANY_ROWS
 from sparsight.io.tables.model_inputs import ModelInputs
-from sparsight.io.tables.names import first_item_column, numbered_series
+from sparsight.io.tables.names import first_item_column, numbered_series, places_of
 from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.plan import ColumnPlan
 from sparsight.io.tables.words import GAP, NO, TEXT, UNKNOWN, YES, Words, encode_texts
@@ -62,7 +62,9 @@ def holds_baskets(cells: RawCells, options: TableOptions, model: ModelInputs | N
     if _holds_values(words, sample, is_given) and not (model and model.lists_items and extents.max() == 1):
         return False
     if model is not None and model.lists_items:
-        return _lists_known_items(words, sample, extents, model)
+        headings, top = model.plan.named("item", "several answers"), words.spell(np.unique(sample[:10]))
+        has_headings = headings and -1 not in places_of(headings, [*(cells.header or ()), *top])
+        return not has_headings and _lists_known_items(words, sample, extents, model)
     steps = np.diff(words.numbers[sample], axis=1)
     if cells.separator == " " and np.sum(steps > 0) >= MANY_ROWS and not (steps <= 0).any() and extents.max() > 2:
         return True  # item numbers in ascending order, as in the FIMI files

@@ -62,11 +62,15 @@ def find_long_form(data: Rectangle, options: TableOptions, model: ModelInputs | 
     if len(others) == 2 and (is_sure or (items and model is not None)):
         item = [at for at in (*others, *items) if [at] != ids][-1]
         return LongForm(next(at for at in others if at != item), item)
-    ids = ids or [at for at in keys if at not in items and _names_samples(data.names[at])]
-    repeating = [at for at in ids or keys if len(data.distinct(at)[0]) < len(data.codes)]
-    forms = [LongForm(at, item) for at in repeating for item in items or keys if at != item]
-    forms = [form for form in forms if _is_long(data, form, others, bool(ids), bool(items))]
-    has_own_ids = any(at not in repeating and SAMPLE_HEADING.fullmatch(data.names[at]) for at in ids)
+    repeating = [at for at in keys if min(1, len(others) - 2) < len(data.distinct(at)[0]) < len(data.codes)]
+    named = ids or [at for at in keys if at not in items and _names_samples(data.names[at])]
+    has_own_ids = any(
+        len(data.distinct(at)[0]) == len(data.codes) and SAMPLE_HEADING.fullmatch(data.names[at]) for at in named
+    )
+    forms = [LongForm(at, item) for at in ids or repeating for item in items or keys if at != item]
+    forms = [form for form in forms if _is_long(data, form, others, form.id in named, bool(items))]
+    forms = [form for form in forms if form.id in named] or forms
+    ids = [form.id for form in forms if form.id in named]
     if len(forms) == 1 and ids and items and not has_own_ids:
         return forms[0]
     if forms and len(others) == 2 and (ids or items or _look_like_pairs(data, forms[0])):
@@ -136,7 +140,7 @@ def _is_plainly_wide(data: Rectangle, model: ModelInputs | None, codes_columns: 
         return True
     if codes_columns and not any(map(_VALUE_HEADING.fullmatch, data.names)):
         return True
-    is_known = model is not None and data.header is not None and model.share_known(data.names) > 0
+    is_known = model is not None and model.share_known(data.names) > 0 and (bool(data.header) or not model.lists_items)
     return is_known or has_list_column(data.words, data.codes[:1000], model, False)
 
 
@@ -170,7 +174,7 @@ def _is_long(data: Rectangle, form: LongForm, others: list[int], is_id_named: bo
     codes, rest = data.codes[:_SAMPLED_LINES], [at for at in others if at not in form]
     n_lines, n_ids, n_items = len(data.codes), *(len(data.distinct(at)[0]) for at in form)
     if is_id_named and is_item_named and not rest:
-        return True
+        return n_ids < n_lines
     if not (is_id_named and is_item_named) and (n_ids > 0.8 * n_lines or n_items > 0.9 * n_lines > 20):
         return False
     is_narrow = len(rest) <= (4 if is_item_named else 2) and (form.id < form.item or is_item_named or not rest)

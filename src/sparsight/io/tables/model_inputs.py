@@ -11,6 +11,7 @@ from sparsight.io.tables.names import name_key, numbered, places_of
 from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.plan import FEATURES, ColumnPlan, ReadingPlan
 from sparsight.io.tables.table import Table
+from sparsight.io.tables.words import spell_number
 from sparsight.io.wording import count, some_of
 
 _ABOUT_VALUES = ("threshold", "yes", "no", "missing", "blank")
@@ -30,9 +31,16 @@ class ModelInputs:
         saved, names = getattr(model, "preprocessing_", {}), getattr(model, "feature_names_in_", None)
         features = None if names is None else list(map(str, names))
         try:
-            plan = (
-                ReadingPlan.from_json(saved["plan"]) if "plan" in saved else ReadingPlan.from_format_1(saved, features)
-            )
+            if "plan" in saved:
+                plan = ReadingPlan.from_json(saved["plan"])
+            elif features and getattr(model, "levels_", None):  # a CauseModel that was fitted in Python
+                columns = [ColumnPlan(name, "yes/no") for name in features]
+                for at, kind, levels, _ in model.levels_:
+                    words = (spell_number(level) if isinstance(level, float) else str(level) for level in levels)
+                    columns[at] = ColumnPlan(features[at], kind, tuple(words))
+                plan = ReadingPlan(columns=tuple(columns))
+            else:
+                plan = ReadingPlan.from_format_1(saved, features)
             return cls(int(model.n_features_in_), features, plan)
         except (TypeError, AttributeError, ValueError, KeyError) as error:
             raise ValueError(f"The model is not fitted, or its saved answers are damaged ({error}).") from error

@@ -60,7 +60,7 @@ def read_pairs(
             is_pivoted = _are_answers(values, options, model, is_complete)
             table = _pivoted(table, values, model, wanted) if is_pivoted else _with_values(table, values)
     columns = [ColumnPlan(name, roles.get(at, "left out")) for at, name in enumerate(data.names)]
-    return table.noting(layout="pairs", columns=(*columns, *table.plan.columns[1:]), had_header=True)
+    return table.noting(layout="pairs", columns=(*columns, *table.plan.columns[1:]), had_header=data.header is not None)
 
 
 def _roles(

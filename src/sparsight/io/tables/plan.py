@@ -133,5 +133,5 @@ class ReadingPlan:
         kept = {name: saved[name] for name in vars(cls()) if name in saved}
         if saved.get("layout", "table") != "table":
             kept["options"] = saved.get("options", {}) | {"threshold": None, "blank": None}
-            kept["ignores_values"] = True
+            kept |= {"ignores_values": True, "had_header": not saved.get("item", "column ").startswith("column ")}
         return cls.from_json(kept | {"columns": [(name, roles[name], categories.get(name, ()), "") for name in roles]})

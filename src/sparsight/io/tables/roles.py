@@ -8,7 +8,6 @@ from sparsight.io.tables.model_inputs import ModelInputs, require
 from sparsight.io.tables.names import places_of
 from sparsight.io.tables.plan import FEATURES, LEVELS, ColumnPlan, Role
 from sparsight.io.tables.questions import ask_about_doubtful_levels, refuse_values
-from sparsight.io.tables.words import TEXT
 from sparsight.io.wording import brief
 
 
@@ -35,7 +34,9 @@ def plan_columns(evidence: ColumnEvidence) -> list[ColumnPlan]:
 
 def _as_given(evidence: ColumnEvidence) -> dict[int, ColumnPlan]:
     data, options = evidence.data, evidence.options
-    orders = dict(text.rsplit("=", 1) if re.search("=.*<", text) else (text, "") for text in options.ordered)
+    orders = {
+        found[1]: found[2] or "" for text in options.ordered if (found := re.fullmatch("(.*?)(?:=([^=]*<.*))?", text))
+    }
     order_of = {at: order for names, order in orders.items() for at in data.choose(names, "--ordered")}
     given: dict[Role, tuple[str, Sequence[str] | None]] = {
         "id": ("--id", options.id),
@@ -76,11 +77,4 @@ def _as_in_training(evidence: ColumnEvidence, model: ModelInputs) -> dict[int, C
     if -1 not in places_of(model.features, names):  # one-hot coded already, as our own results are
         by_name = {source.name: source for source in sources}
         sources = [by_name.get(name) or ColumnPlan(name, "yes/no") for name in model.features]
-    for at, source in zip(require([source.name for source in sources], names), sources, strict=True):
-        if not model.plan.columns and evidence.wanted == "levels" and evidence.unusable[at]:  # it was fitted in Python
-            is_text = evidence.data.kinds[at] & TEXT
-            source = (
-                ColumnPlan(source.name, "category", evidence.levels(at)) if is_text else source._replace(role="count")
-            )
-        plans[at] = source
-    return plans
+    return plans | dict(zip(require([source.name for source in sources], names), sources, strict=True))

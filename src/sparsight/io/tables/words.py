@@ -185,7 +185,7 @@ def _plain_numbers(texts: Any) -> np.ndarray:
 def _numbers(texts: Any) -> np.ndarray:
     """Also those with a decimal comma or grouped thousands. 1,234 may be either, so the file's other numbers decide."""
     texts = pc.replace_substring(texts, "−", "-")
-    numbers = _plain_numbers(texts).copy()
+    numbers = np.nan_to_num(_plain_numbers(texts), nan=np.nan, posinf=np.nan, neginf=np.nan)
     local = np.flatnonzero(np.isnan(numbers))
     texts = texts.take(local)
     fits = {mark: np.asarray(pc.match_substring_regex(texts, pattern)) for mark, pattern in _WITH_DECIMAL.items()}
