@@ -14,6 +14,7 @@ from sparsight.causes.questions import Questions
 
 _LEAST_SHARE = 0.02  # of the divergence of a unit's leading feature, for another to be listed
 _NAMING_SHARE, _NAME_FEATURES, _NAME_LENGTH = 0.2, 3, 48
+_MOST_ALIKE, _TELLING_WORDS = 50, 3  # names that shorten alike get back the first words in which they differ
 _LONG_NAME, _LEAST_PREFIX, _SHORT_LENGTH = 32, 12, 44  # letters
 
 
@@ -120,10 +121,17 @@ def shortened(names: np.ndarray) -> np.ndarray:
         _without_shared_start(text, texts[max(place - 1, 0) : place] + texts[place + 1 : place + 2])
         for place, text in enumerate(texts)
     ]
-    counts = Counter(short)
-    for place, text in enumerate(texts):
-        if counts[short[place]] > 1 and short[place] != text:  # "None" of the pies, and "None" of the desserts
-            short[place] = f"{text[: _SHORT_LENGTH // 2 + 4].rstrip()}… {short[place]}"
+    alike: dict[str, list[int]] = {}
+    for place, name in enumerate(short):
+        alike.setdefault(name, []).append(place)
+    for name, places in alike.items():  # "None" of the pies, and "None" of the desserts
+        for place in places if 1 < len(places) <= _MOST_ALIKE else []:
+            words, others = (
+                texts[place].split(),
+                {word for other in places if other != place for word in texts[other].split()},
+            )
+            first = next((at for at, word in enumerate(words) if word not in others), 0)
+            short[place] = f"{' '.join(words[first : first + _TELLING_WORDS])}… {name}"
     counts = Counter(short)
     return np.array(
         [name if counts[name] == 1 else text for name, text in zip(short, texts, strict=True)], dtype=object

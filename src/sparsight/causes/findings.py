@@ -20,14 +20,23 @@ from sparsight.causes.evidence.gains import assess_afresh
 from sparsight.causes.evidence.matching import unit_shares
 from sparsight.causes.evidence.records import Counts, HeldOut, Resampled
 from sparsight.causes.evidence.resampling import resample, resampling_seconds
+from sparsight.causes.features import feature_chances
 from sparsight.causes.folds import Fitter
 from sparsight.causes.inputs import check_weights, compared_rows
+from sparsight.causes.questions import Questions
+from sparsight.causes.results import Inference
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 FINDINGS = ("converged_", "counts_", "held_out_", "resampled_", "names_")  # all optional in a file
 N_RESAMPLES, MAX_RESAMPLES = 40, 10_000
+
+
+def _observed_features(block: Any, questions: Questions, _: Inference, features: Any) -> np.ndarray:
+    yes, missing = (matrix.toarray() for matrix in questions(block).matrices())
+    is_missing = np.repeat(missing[:, questions.firsts[:-1]], np.diff(questions.first_outcomes), axis=1)
+    return np.where(is_missing, np.nan, feature_chances(questions, yes))[:, features]
 
 
 class CauseEstimator(RowMethods):
@@ -86,7 +95,8 @@ class CauseEstimator(RowMethods):
             A row for each cause and feature, best first. `probability` is the model's for the feature when the cause
             is on, and `lift` is that over its probability in all rows. `low` and `high` are the ends of its 95%
             interval, after `bootstrap`. Of the rows that have the cause, `out_of` have the column observed and `count`
-            show the feature. `prevalence`, `name` and `verdict` are those of `causes_`.
+            show the feature. `prevalence`, `name` and `verdict` are those of `causes_`. The feature is about the
+            table's `column`, and `feature_number` is its place in `feature_probabilities`.
 
         Examples
         --------
@@ -117,8 +127,13 @@ class CauseEstimator(RowMethods):
         check_scalar(count, "count", Integral, min_val=1)
         return self._findings().features("group", count)
 
-    def feature_probabilities(self) -> "DataFrame":
+    def feature_probabilities(self, short_names: bool = False) -> "DataFrame":
         """The probability of every feature given each cause and each group, and in all rows.
+
+        Parameters
+        ----------
+        short_names : bool, default=False
+            Whether long names lose the question that they share with their neighbours.
 
         Returns
         -------
@@ -126,7 +141,23 @@ class CauseEstimator(RowMethods):
             Its rows are cause_0, cause_1, ..., group_0, ... and "overall". Its columns are the features: a yes/no
             column, a level of a category, or an ordered column or a count reaching a level.
         """
-        return self._findings().probabilities()
+        return self._findings().probabilities(short_names)
+
+    def observed_features(self, X: Any, features: Any = None) -> np.ndarray:
+        """Which features each row has.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        features : array of int, optional
+            The places of the features wanted, among the columns of `feature_probabilities`. By default, all.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            0 and 1, and NaN where the column is missing.
+        """
+        return self._answer(_observed_features, X, slice(None) if features is None else np.asarray(features, int))
 
     def redundant_causes(self) -> dict[int, str]:
         """The causes that are dead or repeat another. Any at all suggest that fewer would do.

@@ -1,161 +1,121 @@
-"""`sparsight causes`: find overlapping causes in yes/no data, and use them on new rows."""
+"""`sparsight causes`: find groups and overlapping causes in tables, and use them on new rows."""
 
-from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Parameter
 
-import sparsight
-from sparsight import io
-from sparsight.cli import causes_output
-from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Reading, Scheduler, Seed
-from sparsight.cli.inputs import load_model, read_rows, remember
-from sparsight.cli.outputs import MODELS, TABLES, check_distinct, check_output, checkpoint_for, say
-from sparsight.cli.results import block_rows, by_block, write_results
-from sparsight.io.wording import count
+from sparsight.cli import causes_fitting, causes_output
+from sparsight.cli.causes_fitting import Model, Rows, require_at_least
+from sparsight.cli.causes_inputs import covariates_for, in_blocks, load_causes, open_rows
+from sparsight.cli.flags import PLAIN, Jobs, Json, Output, Reading, Seed
+from sparsight.cli.outputs import FIGURES, MODELS, TABLES, check_output, say
+from sparsight.cli.results import block_rows, write_results
 
 if TYPE_CHECKING:
-    from sparsight.causes import BinaryMaximalCauses
     from sparsight.io import Table
 
-app = App(name="causes", help="Find overlapping causes in yes/no tables and baskets.")
+app = App(name="causes", help="Find groups and overlapping causes in tables and baskets.")
+app.command(causes_fitting.fit, sort_key=0)
+app.command(causes_fitting.select, sort_key=1)
+app.command(causes_fitting.bootstrap, sort_key=2.1)
 
-
-def _require_at_least(flag: str, value: int | None, least: int) -> None:
-    if value is not None and value < least:
-        raise ValueError(f"{flag} must be at least {least}, not {value}.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The parameters of `BinaryMaximalCauses` that have flags."""
-
-    n_candidates: Annotated[int | None, Parameter(name="--candidates")] = None
-    """How many causes of a row are weighed jointly: 8 by default, 16 at most. More is closer to exact, and slower."""
-    n_init: Annotated[int | None, Parameter(name="--starts")] = None
-    """How many starts to try, keeping the best."""
-    max_iter: Annotated[int | None, Parameter(name="--passes")] = None
-    """The most passes over the rows. Training usually stops sooner by itself."""
-    batch_size: int | None = None
-    """The rows in each step."""
-
-    def __post_init__(self) -> None:
-        for flag, value in zip(("--candidates", "--starts", "--passes", "--batch-size"), astuple(self), strict=True):
-            _require_at_least(flag, value, 1)
-
-    def make_model(self, **others: Any) -> "BinaryMaximalCauses":
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        return sparsight.BinaryMaximalCauses(**given, **others)
-
-
-_DEFAULTS = Settings()
-Learning = Annotated[Settings, Parameter(name="*", group=Group("Learning", sort_key=0), show_default=False)]
-Model = Annotated[Path, Parameter(help="A model from 'sparsight causes fit'.")]
-Rows = Annotated[Path, Parameter(help="A table, a file of baskets, an array or a folder of shards.")]
 Hard = Annotated[bool, Parameter(negative=(), show_default=False, help="Write 0 and 1 instead of probabilities.")]
-
-
-@app.command(sort_key=0)
-def fit(
-    table: Rows,
-    /,
-    *,
-    output: NewModel,
-    causes: Annotated[int | None, Parameter(name=["--causes", "-k"])] = None,
-    settings: Learning = _DEFAULTS,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    reading: Reading = PLAIN,
-) -> None:
-    """Learn the causes of a table. If it is interrupted, the same command resumes.
-
-    Parameters
-    ----------
-    causes
-        The number of causes. By default it is chosen as 'sparsight causes select' does.
-    """
-    _require_at_least("--causes", causes, 1)
-    check_output(output, table, formats=MODELS)
-    rows = read_rows(io.read_table, table, reading)
-    model = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler, checkpoint=checkpoint_for(output))
-    if causes is None:
-        selection = sparsight.causes.select_causes(rows.values, model)
-        causes_output.announce_choice(selection)
-        model = selection.model
-    else:
-        model.set_params(n_components=causes).fit(rows.values)
-    _save(model, rows, output)
-
-
-@app.command(sort_key=1)
-def select(
-    table: Rows,
-    /,
-    *,
-    causes: Annotated[list[int] | None, Parameter(name=["--causes", "-k"], consume_multiple=True)] = None,
-    most: int = 64,
-    restarts: int = 3,
-    save: Path | None = None,
-    output: Output = None,
-    json: Json = False,
-    settings: Learning = _DEFAULTS,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    reading: Reading = PLAIN,
-) -> None:
-    """Compare numbers of causes on held-out rows, and choose the fewest that are as good as any.
-
-    Parameters
-    ----------
-    causes
-        The numbers to compare, as in -k 4 8 12. By default they are searched for.
-    most
-        The most causes that the search tries.
-    restarts
-        The fits for each number. They give the spread and the stability.
-    save
-        Write the chosen model, fitted to all rows, to this file.
-    """
-    _require_at_least("--restarts", restarts, 1)
-    check_distinct(output, save)
-    check_output(output, table)
-    check_output(save, table, formats=MODELS)
-    rows = read_rows(io.read_table, table, reading)
-    template = settings.make_model(random_state=seed, n_jobs=jobs, client=scheduler)
-    selection = sparsight.causes.select_causes(
-        rows.values, template, counts=causes, max_components=most, n_restarts=restarts
-    )
-    causes_output.announce_choice(selection)
-    if save is not None:
-        _save(selection.model, rows, save)
-    scores = [[*row, row[0] == selection.n_components] for row in selection.scores.itertuples()]
-    write_results(output, ["causes", *selection.scores.columns, "chosen"], [scores], as_json=json)
+CovariateFile = Annotated[Path | None, Parameter(name="--with", help="A second table of covariates, joined by ID.")]
+Covariates = Annotated[
+    list[str] | None,
+    Parameter(consume_multiple=True, negative=(), help="The covariates to use. By default, all label columns."),
+]
 
 
 @app.command(sort_key=2)
-def show(model: Model, /, *, top: int = 8, output: Output = None, json: Json = False) -> None:
-    """List each cause by its prevalence and its features: as text, to a .csv or .json, or for images to a .png.
+def show(
+    model: Model,
+    table: Annotated[Path | None, Parameter(help="With -o FIGURE, draw these rows sorted by group and cause.")] = None,
+    /,
+    *,
+    top: int = 8,
+    overview: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
+    output: Output = None,
+    json: Json = False,
+    second: CovariateFile = None,
+    covariates: Covariates = None,
+    reading: Reading = PLAIN,
+) -> None:
+    """List each group and cause with its evidence and its features, or draw them to a .png, .svg or .pdf.
+
+    The figure is a map of their features, or the causes as pictures for a model of images, or the rows of TABLE.
 
     Parameters
     ----------
     top
-        The most features to list for a cause.
+        The most features to list for each.
+    overview
+        Write a table with one row for each group and cause, in place of one for each feature.
     """
-    _require_at_least("--top", top, 1)
-    check_output(output, model, formats=(*TABLES, ".png"))
-    fitted = load_model(model, "BinaryMaximalCauses")
-    if causes_output.is_picture(output):
-        causes_output.draw(fitted, fitted.components_, output)
-        return
-    fitted.feature_names_in_ = causes_output.feature_names(fitted)
-    summary = fitted.summary(top)
-    if output is None and not json:
-        causes_output.print_causes(fitted, summary)
+    require_at_least("--top", top, 1)
+    check_output(output, model, table, second, formats=(*TABLES, *FIGURES))
+    fitted = load_causes(model)
+    if table is not None:
+        if not causes_output.is_figure(output):
+            raise ValueError("The rows of a table are shown as a figure. Add -o rows.png, or .svg or .pdf.")
+        rows, X, ready = open_rows(fitted, table, reading)
+        causes_output.draw_rows(ready, X, covariates_for(rows, second, covariates or ()), output)
+    elif causes_output.is_figure(output):
+        causes_output.draw_model(fitted, output)
+    elif output is None and not json and not overview:
+        causes_output.print_model(fitted, top)
     else:
-        write_results(output, list(summary.columns), [list(summary.itertuples(index=False))], as_json=json)
+        causes_output.write_frame(output, causes_output.as_one_table(fitted, None if overview else top), json)
+
+
+@app.command(sort_key=2.2)
+def associate(
+    model: Model,
+    table: Rows,
+    /,
+    *,
+    second: CovariateFile = None,
+    covariates: Covariates = None,
+    adjust: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    output: Output = None,
+    json: Json = False,
+    jobs: Jobs = None,
+    reading: Reading = PLAIN,
+) -> None:
+    """Test each cause and group against labels and numbers: log odds ratios, intervals and false discovery rates.
+
+    Parameters
+    ----------
+    adjust
+        The covariates to adjust every test for.
+    """
+    check_output(output, model, table, second)
+    rows, X, fitted = open_rows(load_causes(model, jobs), table, reading)
+    frame = covariates_for(rows, second, list(dict.fromkeys([*covariates, *(adjust or [])])) if covariates else ())
+    if frame is None:
+        raise ValueError(
+            "The table has no labels to test. Give a table of covariates with --with, or fit with --label."
+        )
+    found = fitted.associate(X, causes_output.testable(frame, keeps_all=bool(covariates)), adjust or ())
+    causes_output.write_frame(output, found, json)
+    say(f"{(found['q_value'] < 0.05).sum():,} of {len(found):,} tests pass at a false discovery rate of 5%.")
+
+
+@app.command(sort_key=2.3)
+def rename(
+    model: Model,
+    /,
+    *names: Annotated[str, Parameter(help="Such as cause_0=flu or 'group_2=first visit'.")],
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write here, and not over MODEL.")] = None,
+) -> None:
+    """Give causes and groups names of your own. Nothing after the = brings back the name made from the features."""
+    check_output(output or model, formats=MODELS)
+    if not names or not all("=" in name for name in names):
+        raise ValueError("Give each name as cause_0=NAME or group_0=NAME.")
+    changes = {key.strip(): name.strip() or None for key, name in (name.split("=", 1) for name in names)}
+    load_causes(model).rename(changes).save(output or model)
+    say(f"Wrote {output or model}.")
 
 
 @app.command(sort_key=3)
@@ -170,10 +130,24 @@ def transform(
     jobs: Jobs = None,
     reading: Reading = PLAIN,
 ) -> None:
-    """Write, for each row, the probability that each cause is on."""
-    fitted, rows, _ = _open(model, table, output, jobs, reading)
-    blocks = by_block(fitted.assign if hard else fitted.transform, rows)
-    write_results(output, list(fitted.get_feature_names_out()), blocks, table=rows, as_json=json)
+    """Write, for each row, the probability that each cause is on and that it is in each group."""
+    import numpy as np
+
+    rows, X, fitted = _open(model, table, output, jobs, reading)
+    n_causes, n_groups = len(fitted.priors_), getattr(fitted, "n_groups_", 1)
+    groups = np.arange(n_groups if n_groups > 1 or n_causes == 0 else 0)
+
+    def chances(block: Any) -> Any:
+        parts = [fitted.assign(block) if hard else fitted.transform(block)] if n_causes else []
+        if len(groups):
+            parts.append(
+                (fitted.predict(block)[:, None] == groups).astype(np.uint8) if hard else fitted.predict_proba(block)
+            )
+        return np.hstack(parts)
+
+    columns = [*fitted.get_feature_names_out(), *(f"group_{group}" for group in groups)]
+    write_results(output, columns, in_blocks(chances, X), table=rows, as_json=json)
+    causes_output.announce_doubts(fitted)
 
 
 @app.command(sort_key=4)
@@ -188,10 +162,10 @@ def impute(
     jobs: Jobs = None,
     reading: Reading = PLAIN,
 ) -> None:
-    """Write the table with each missing cell replaced by the probability that it is yes."""
-    fitted, rows, names = _open(model, table, output, jobs, reading)
-    blocks = ((block > 0.5).astype("uint8") if hard else block for block in by_block(fitted.impute, rows))
-    write_results(output, names, blocks, table=rows, as_json=json)
+    """Write the table with its gaps filled: by the probability of a yes, the likeliest level or the expected count."""
+    rows, X, fitted = _open(model, table, output, jobs, reading)
+    blocks = (causes_output.as_rows(block, hard) for block in in_blocks(fitted.impute, X))
+    write_results(output, list(fitted.column_names_), blocks, table=rows, as_json=json)
 
 
 @app.command(sort_key=5)
@@ -213,8 +187,8 @@ def score(
     odd
         Also name this many of each row's most surprising cells, with the probability of what they hold.
     """
-    _require_at_least("--odd", odd, 0)
-    fitted, rows, names = _open(model, table, output, jobs, reading)
+    require_at_least("--odd", odd, 0)
+    rows, X, fitted = _open(model, table, output, jobs, reading)
     sums = []
 
     def score_block(block: Any) -> Any:
@@ -222,11 +196,11 @@ def score(
         sums.append(scores.sum())
         if not odd:
             return scores[:, None]
-        cells = causes_output.named_cells(fitted.odd_cells(block, odd), names, block)
+        cells = causes_output.named_cells(fitted.odd_cells(block, odd), fitted, block)
         return [[row_score, *row_cells] for row_score, row_cells in zip(scores, cells, strict=True)]
 
     columns = ["score", "odd_cells", "probabilities"] if odd else ["score"]
-    write_results(output, columns, by_block(score_block, rows), table=rows, as_json=json)
+    write_results(output, columns, in_blocks(score_block, X), table=rows, as_json=json)
     say(f"The mean score is {sum(sums) / rows.shape[0]:.3f} nats.")
 
 
@@ -249,9 +223,9 @@ def recommend(
     top
         The number of items for each row.
     """
-    _require_at_least("--top", top, 1)
-    fitted, rows, names = _open(model, table, output, jobs, reading)
-    blocks = by_block(lambda block: causes_output.named_cells(fitted.recommend(block, top), names), rows)
+    require_at_least("--top", top, 1)
+    rows, X, fitted = _open(model, table, output, jobs, reading)
+    blocks = in_blocks(lambda block: causes_output.named_cells(fitted.recommend(block, top), fitted), X)
     write_results(output, ["items", "probabilities"], blocks, table=rows, as_json=json)
 
 
@@ -268,37 +242,20 @@ def sample(
     """Make up new rows: as a table, or for images as a .png."""
     from sklearn.utils import check_random_state
 
-    _require_at_least("--rows", rows, 1)
-    check_output(output, model, formats=(*TABLES, ".png"))
-    fitted, rng = load_model(model, "BinaryMaximalCauses"), check_random_state(seed)
-    if causes_output.is_picture(output):
+    require_at_least("--rows", rows, 1)
+    check_output(output, model, formats=(*TABLES, *FIGURES))
+    fitted, rng = load_causes(model), check_random_state(seed)
+    if causes_output.is_figure(output):
         causes_output.check_drawable(fitted, rows)
-        causes_output.draw(fitted, fitted.sample(rows, rng), output)
+        causes_output.draw_images(fitted, fitted.sample(rows, rng), output)
         return
     step = block_rows(fitted.n_features_in_)
-    blocks = (fitted.sample(min(step, rows - start), rng) for start in range(0, rows, step))
-    write_results(output, list(causes_output.feature_names(fitted)), blocks, as_json=json)
-
-
-def _save(model: "BinaryMaximalCauses", rows: "Table", path: Path) -> None:
-    remember(model, rows)
-    model.save(path)
-    say(
-        f"Wrote {path}: {count(len(model.priors_), 'cause')}, {model.priors_.sum():.1f} on in an average row; "
-        f"{model.history_[-1]:.2f} nats a row. See them with 'sparsight causes show {path}'."
-    )
-    if redundant := model.redundant_causes():
-        say(f"Fewer causes would do: {count(len(redundant), 'cause')} came out dead or duplicate.")
+    blocks = (causes_output.as_rows(fitted.sample(min(step, rows - start), rng)) for start in range(0, rows, step))
+    write_results(output, list(fitted.column_names_), blocks, as_json=json)
 
 
 def _open(
     model: Path, table: Path, output: Path | None, jobs: int | None, reading: Reading
-) -> tuple["BinaryMaximalCauses", "Table", list[str]]:
-    """The model, the rows in its column order, and the columns' names."""
+) -> tuple["Table", Any, Any]:
     check_output(output, model, table)
-    fitted = load_model(model, "BinaryMaximalCauses", jobs)
-    if reading.threshold is None:  # a model fitted in Python may have one of its own
-        reading = replace(reading, threshold=fitted.threshold)
-    names = list(causes_output.feature_names(fitted))
-    rows = read_rows(io.read_table, table, reading, fitted)
-    return fitted.set_params(threshold=None), rows, names
+    return open_rows(load_causes(model, jobs), table, reading)

@@ -11,7 +11,7 @@ from sparsight._core.checks import require
 from sparsight.causes.evidence.counting import feature_counts
 from sparsight.causes.evidence.matching import unit_shares
 from sparsight.causes.evidence.records import BASELINES, Counts, HeldOut, Resampled, verdicts
-from sparsight.causes.features import Profiles, Telling, feature_names, unit_names
+from sparsight.causes.features import Profiles, Telling, feature_names, shortened, unit_names
 from sparsight.causes.mixture import Mixture, cosines
 from sparsight.causes.questions import Questions
 
@@ -72,13 +72,16 @@ class Findings:
             "count": np.round(telling.turned(shares) * out_of, 2),
             "out_of": np.round(out_of, 2),
         }
-        return DataFrame(columns | {name: self._by_unit[name][telling.units] for name in ("name", "verdict")})
+        columns |= {name: self._by_unit[name][telling.units] for name in ("name", "verdict")}
+        of_feature = np.repeat(self.column_names, np.diff(self.questions.first_outcomes))
+        return DataFrame(columns | {"column": of_feature[telling.features], "feature_number": telling.features})
 
-    def probabilities(self) -> "DataFrame":
+    def probabilities(self, short_names: bool) -> "DataFrame":
         from pandas import DataFrame
 
+        names = shortened(self.column_names) if short_names else self.column_names
         rows = np.vstack([self._profiles.given, self._profiles.overall])
-        return DataFrame(rows, [*self._keys, "overall"], feature_names(self.questions, self.column_names)[0])
+        return DataFrame(rows, [*self._keys, "overall"], feature_names(self.questions, names)[0])
 
     def baselines(self) -> "DataFrame":
         from pandas import DataFrame

@@ -22,7 +22,7 @@ from sparsight.causes.training import Statistics
 
 _MOSTLY = 0.6
 _ROWS_PER_UNIT = 4  # "auto" tries no more causes or groups than leave each so many rows
-_CHALLENGES = 3
+_MOST_CHALLENGES, _CHALLENGE_MICROSECONDS = 4, 3000  # one more challenge for each time that a pass fits into this
 
 
 class Start(NamedTuple):
@@ -94,7 +94,10 @@ def _polished(fitter: GroupedFitter, rows: Cells, seed: int, runner: Runner, mix
         return float(rows.weights @ infer_all(runner, rows, fitter.inference(model)).scores), model
 
     best = scored(fitter.settled(runner, rows, mixture, fitter.passes(rows, mixture)))
-    for challenge in range(_CHALLENGES if fitter.batch_size(mixture, rows.shape[0]) is None else 0):
+    affordable = 1 + int(_CHALLENGE_MICROSECONDS / (rows.shape[0] * fitter.row_cost(mixture)))
+    for challenge in range(
+        min(affordable, _MOST_CHALLENGES) if fitter.batch_size(mixture, rows.shape[0]) is None else 0
+    ):
         best = max(best, scored(fitter.challenged(runner, rows, best[1], seed + challenge)), key=lambda pair: pair[0])
     return best
 
