@@ -48,7 +48,8 @@ def groceries():
 
 
 def mushrooms():
-    table = pd.read_csv(path_of("agaricus"), header=None, na_values="?").iloc[:, 1:]
+    """An unknown root, "?", is a level like any other."""
+    table = pd.read_csv(path_of("agaricus"), header=None).iloc[:, 1:]
     return table.loc[:, table.nunique() > 1].astype("category")
 
 

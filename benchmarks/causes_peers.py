@@ -27,9 +27,15 @@ def stepmix(n_classes, numbers, **settings):
     from stepmix import StepMix
 
     measurement = ("categorical" if np.nanmax(numbers) > 1 else "bernoulli") + "_nan" * bool(np.isnan(numbers).any())
-    settings = {"abs_tol": 1e-4, "max_iter": 200, "random_state": 0, "progress_bar": 0} | settings
+    settings = {
+        "measurement": measurement,
+        "abs_tol": 1e-4,
+        "max_iter": 200,
+        "random_state": 0,
+        "progress_bar": 0,
+    } | settings
     with warnings.catch_warnings(action="ignore"):  # that it has not converged
-        return StepMix(n_classes, measurement=measurement, **settings).fit(numbers)
+        return StepMix(n_classes, **settings).fit(numbers)
 
 
 def one_hot(frame):
@@ -79,8 +85,13 @@ def search(train, validation, sizes, goals, **settings):
 
     def members(n_classes, frame):
         nonlocal seconds
-        numbers, start = level_numbers(frame)[0], time.process_time()
-        fitted = stepmix(n_classes, numbers, **settings)
+        numbers, coding = level_numbers(frame)[0], {}
+        if numbers.max() > 1:  # complete categories: StepMix would otherwise encode them anew at every step
+            numbers = one_hot(frame).astype(float)
+            known = {"integer_codes": False, "max_n_outcomes": 1, "total_outcomes": numbers.shape[1]}
+            coding = {"measurement": "categorical", "measurement_params": known}
+        start = time.process_time()
+        fitted = stepmix(n_classes, numbers, **coding, **settings)
         seconds += time.process_time() - start
         return fitted.predict_proba(numbers)
 

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy.special import expit, logit
+from sklearn.base import clone
 
 from sparsight import BinaryMaximalCauses, CauseModel, load
 from sparsight.causes.cells import Packer
@@ -31,10 +32,18 @@ def true_causes(model):
 def test_true_causes_are_stable_and_the_spare_one_is_not(model):
     real, spare = model.causes_.loc[true_causes(model)], model.causes_.drop(true_causes(model)).iloc[0]
     assert set(real["verdict"]) == {"stable"} and real["gain"].min() > 0.3
-    assert spare["verdict"] == "could be noise" and spare["stability"] < 0.8
+    assert spare["verdict"] == "could be noise"
+
+
+@pytest.mark.parametrize("estimator", [BinaryMaximalCauses(2), CauseModel(2, 1, "or")])
+def test_causes_found_in_noise_have_no_gain_and_little_stability(estimator):
+    noise = np.random.default_rng(0).permuted(TABLE.rows, axis=0)
+    causes = estimator.set_params(random_state=0).fit(noise).bootstrap(noise, 10).causes_
+    assert set(causes["verdict"]) == {"could be noise"} and causes["stability"].max() < 0.8
 
 
 def test_intervals_hold_the_truth_and_are_about_as_wide_as_counting_allows(model):
+    model = clone(model).set_params(n_components=2).fit(TABLE.rows).bootstrap(TABLE.rows, 12)
     real, (low, high) = model.causes_.loc[true_causes(model)], model.components_interval_[:, true_causes(model)]
     assert np.all((real["prevalence_low"] < TABLE.priors) & (TABLE.priors < real["prevalence_high"]))
     assert (real["prevalence_high"] - real["prevalence_low"]).between(0.05, 0.14).all()

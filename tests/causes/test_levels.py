@@ -49,7 +49,7 @@ def test_each_level_is_predicted_from_the_other_columns(model, every_row):
     for name, level, outcome in [
         ("ward", "west", "ward = west"),
         ("pain", "mild", "pain = mild"),
-        ("visits", 3, "visits = 3"),
+        ("visits", 2, "visits = 2"),
         ("awake", True, "awake"),
     ]:
         others = [every_row[other] for other in every_row if other != name]

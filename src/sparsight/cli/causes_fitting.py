@@ -68,9 +68,12 @@ class CauseSettings:
     def cause_model(self, causes: int | None, **others: Any) -> Any:
         is_plain = bool(causes) and self.groups is None
         groups = self.groups or ("1" if is_plain else "auto")
-        sizes = "auto" if causes is None else causes, "auto" if groups == "auto" else int(groups)
-        rule = self.rule or ("max" if is_plain else "auto")
-        return sparsight.CauseModel(*sizes, rule, **self._given("max_iter", "batch_size"), **others)  # type: ignore[arg-type]
+        others |= {
+            "n_components": "auto" if causes is None else causes,
+            "n_groups": groups if groups == "auto" else int(groups),
+            "rule": self.rule or ("max" if is_plain else "auto"),
+        }
+        return sparsight.CauseModel(**self._given("max_iter", "batch_size"), **others)
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name in names and value is not None}
@@ -163,10 +166,8 @@ def select(
     elif restarts is not None:
         raise ValueError("--restarts is for yes/no tables without --groups and --rule. Leave it out.")
     else:
-        fits = [
-            settings.cause_model(count, max_components=most, **common).fit(X)
-            for count in sorted(set(causes or [])) or [None]
-        ]
+        counts: list[int | None] = [*sorted(set(causes))] if causes else [None]
+        fits = [settings.cause_model(count, max_components=most, **common).fit(X) for count in counts]
         model, scores = _chosen_of(fits)
     if save is None:
         causes_output.announce(model)

@@ -68,7 +68,8 @@ def plot_sorted_rows(model: "CauseEstimator", X: Any, labels: Any = None) -> Fig
         len(panels), 2, height_ratios=[len(names) for names, *_ in panels], width_ratios=[1, 1e-3]
     )
     n_rows = table.cells.shape[1]
-    edges = np.flatnonzero(np.diff(table.memberships[: table.n_groups].argmax(axis=0))) + 0.5 if table.n_groups else []
+    groups = table.memberships[: table.n_groups].argmax(axis=0) if table.n_groups else np.zeros(n_rows)
+    edges = np.flatnonzero(np.diff(groups)) + 0.5
     for place, (names, values, colours) in enumerate(panels):
         ax = figure.add_subplot(grid[place, 0])
         ax.imshow(values, colours, vmin=0, vmax=1, aspect="auto", interpolation="none")

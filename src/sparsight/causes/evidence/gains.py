@@ -3,6 +3,9 @@
 A model is fitted to each fold's training rows alone, and the held-out rows are scored with and without each of its
 units. A unit of the final model gets the gains of its partners there. Starting those fits from the final model would
 be quicker, but a pattern that noise had put into all the rows would then seem to hold in the held-out ones.
+
+A model with too many units cuts a real one into pieces, each of which the others could replace. So a unit is taken out
+together with its less prevalent near-copies, and the largest piece gets the gain of the whole.
 """
 
 from functools import partial
@@ -12,7 +15,7 @@ import numpy as np
 
 from sparsight._core.compute.runner import Runner
 from sparsight.causes.cells import Cells
-from sparsight.causes.evidence.matching import match
+from sparsight.causes.evidence.matching import leaders, match
 from sparsight.causes.evidence.records import HeldOut
 from sparsight.causes.folds import Difference, Fitter, Fold, infer_all, make_folds
 from sparsight.causes.jobs import run_jobs
@@ -67,7 +70,7 @@ def held_out_gains(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each unit's gain in nats per row, and its standard error."""
     n_units, n_rows = mixture.n_causes + mixture.n_groups, folds[0].training.weights.sum()
-    matches = [match(mixture, other, n_rows) for other in fold_mixtures]
+    matches = [match(mixture, other, n_rows, by_rank=True) for other in fold_mixtures]
     job = partial(_fold_gains, fitter, _MICROSECONDS / (len(folds) * n_units * fitter.row_cost(mixture)))
     by_fold = run_jobs(runner, job, list(zip(folds, fold_mixtures, strict=True)), "Testing on held-out rows")
     gains = np.hstack(
@@ -89,16 +92,21 @@ def _fold_gains(fitter: Fitter, rows_per_unit: float, runner: Runner, item: tupl
         np.random.RandomState(0).rand(held_out.shape[0]),
     )
     n_passes = min(int(rows_per_unit / training.shape[0]), _MOST_REFIT_PASSES)
+    led_by = leaders(mixture, training.weights.sum())
 
     def gains(unit: int) -> np.ndarray:
         row_gains = np.zeros(len(points))
         if unit >= mixture.n_causes and mixture.n_groups == 1:
             return row_gains
-        smaller = (
-            without_cause(mixture, unit) if unit < mixture.n_causes else without_group(mixture, unit - mixture.n_causes)
-        )
+        smaller = mixture
+        for gone in sorted({unit, *np.flatnonzero(led_by == unit)}, reverse=True):
+            if gone < mixture.n_causes:
+                smaller = without_cause(smaller, gone)
+            elif smaller.n_groups > 1:
+                smaller = without_group(smaller, gone - mixture.n_causes)
         smaller = fitter.settled(Runner(1), training, smaller, n_passes) if n_passes else smaller
-        shares = members[unit] / (members[unit].sum() + 1e-9) + 1 / len(points)
+        own = members[(led_by == unit) | (np.arange(len(members)) == unit)].sum(axis=0)
+        shares = own / (own.sum() + 1e-9) + 1 / len(points)
         chances = np.minimum(max(rows_per_unit, _FEWEST_ROWS) * shares, 1)
         scored = np.flatnonzero(points < chances)
         scores = infer_all(Runner(1), held_out[scored], fitter.inference(smaller)).scores
