@@ -243,3 +243,21 @@ def test_totals_rankings_and_contact_details_are_left_out(read):
     more = {"Total": BOUGHT.sum(axis=1), "Rank": ["a;b;c", "c;a;b", "b;c;a"] * 10, "Email": BOUGHT.index + "@x.org"}
     check_bought(table := read(BOUGHT.assign(**more).to_csv(), levels=True))
     assert table.plan.named("left out") == list(more) and not table.labels
+
+
+@pytest.mark.parametrize("top", ["# Exported: 2024-01-05\n# Source: the shop\n", "Shop survey\n", "Shop survey\n\n"])
+def test_a_title_does_not_make_answers_in_words_look_like_baskets(read, top):
+    form = MIXED[["keen", "town"]].assign(glad=AGREEMENT[::-1] * 6, remarks=MIXED.remarks).to_csv()
+    assert read(top + form, levels=True).to_frame().equals(read(form, levels=True).to_frame())
+
+
+def test_units_full_width_digits_and_repeated_ids(read):
+    table = read("id,a,b\n,-,-\np1,１,0\np1,0,ｙｅｓ\np2,0,0\n", layout="table")
+    check(table, [[1, 0], [0, 1], [0, 0]], ["a", "b"], ["p1", "p1", "p2"])
+    assert "kept 1 row with the ID of an earlier one" in table.describe()
+
+
+def test_a_table_that_is_mostly_free_text_is_asked_about(read):
+    tags = {f"tag {at}": [f"locus_{at}_{row}" * (row % 5 > 0) for row in range(30)] for at in "abcdef"}
+    content = BOUGHT.assign(**tags).to_csv()
+    check_bought(read(content, **advice(read, content, r"--exclude [\w-]+", levels=True)))

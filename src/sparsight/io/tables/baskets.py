@@ -72,7 +72,7 @@ def _basket_rows(
         "above the baskets": (n_above, cells.place),
         "of that": (len(rows) - n_above - len(baskets), "repeat"),
     }
-    if header and len(header) > 1 and cells.separator and (cells.lengths == len(header)).all():
+    if header and first_item_column(header) == 0 and cells.separator and (cells.lengths == max(len(header), 2)).all():
         empty = np.flatnonzero(cells.filled == 0)  # in a padded file these are baskets, not spacing
         baskets = np.union1d(baskets, empty[empty > above[-1]])
     return baskets, header, tuple(f"skipped {count(*lines)} {what}" for what, lines in skipped.items() if lines[0])
@@ -107,7 +107,8 @@ def _above_baskets(
         line, texts = cells.lines[rows[0]], list(filter(None, cells.words.spell(cells.row(rows[0]))))
         raise ValueError(
             f"{cells.place} {line} ({some_of(texts)}) shares no item with any other, so it may be a title or a header. "
-            f"Give --header {line} to skip it, or --header 0 if it is a basket."
+            f"Give --header {line} to skip it, or --header 0 if it is a basket. If it names questions, give "
+            "--layout table."
         )
     return n_above, None
 

@@ -12,14 +12,14 @@ from sparsight.io.tables.evidence import ColumnEvidence
 from sparsight.io.tables.items import incidence
 from sparsight.io.tables.layout import with_series_joined
 from sparsight.io.tables.model_inputs import ModelInputs
-from sparsight.io.tables.names import as_argument, item_key
+from sparsight.io.tables.names import item_key
 from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.plan import FEATURES, GAPS_UNKNOWN, ColumnPlan, ReadingPlan, Wanted
 from sparsight.io.tables.questions import settle_gaps
 from sparsight.io.tables.roles import plan_columns
 from sparsight.io.tables.table import Table
 from sparsight.io.tables.words import BLANK, EMPTY, GAP, NO, TEXT, UNKNOWN, YES
-from sparsight.io.wording import brief, made_unique, some_of
+from sparsight.io.wording import brief, count, made_unique, some_of
 
 
 def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | None, wanted: Wanted) -> Table:
@@ -32,11 +32,6 @@ def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | No
         if header is not data.header:
             data = replace(data, header=header, notes=(*data.notes, "columns matched by position"))
     columns = plan_columns(ColumnEvidence(data, options, wanted, model))
-    if not any(column.features for column in columns):
-        why = "; ".join(ReadingPlan(columns=tuple(columns)).summary()) or "all hold IDs or labels"
-        last = as_argument(data.names, [len(columns) - 1])
-        split = f"If a cell lists items, give --split {last}; if a line does, give --layout baskets. Else check"
-        raise ValueError(f"it has no columns to learn from ({why}). {split} --separator.")
     if wanted != "numbers":
         settled = settle_gaps(
             data, [at for at, plan in enumerate(columns) if plan.role == "yes/no"], options, not model
@@ -49,6 +44,8 @@ def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | No
     id_name = data.names[ids[0]] if ids and in_file and in_file[ids[0]] else "id"
     is_named = data.header is not None or table.column_names != data.names
     table = replace(table, row_names=data.texts(ids[0]) if ids else None, id_name=id_name, labels=labels)
+    if ids and (n_repeats := len(data.codes) - len(data.distinct(ids[0])[0])):
+        table = table.noting(f"kept {count(n_repeats, 'row')} with the ID of an earlier one")
     return table if is_named else replace(table, column_names=None)
 
 

@@ -11,7 +11,7 @@ from sparsight.io.tables.cells import Rectangle
 from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.names import DATE, ID_HEADING, SAMPLE_HEADING, item_key, name_key
 from sparsight.io.tables.options import TableOptions
-from sparsight.io.tables.plan import FEATURES, GAPS_UNKNOWN, ColumnPlan, Wanted
+from sparsight.io.tables.plan import FEATURES, FREE_TEXT, GAPS_UNKNOWN, ColumnPlan, Wanted
 from sparsight.io.tables.words import BLANK, GAP, NO, NUMBER, OTHER, PAIRED, T_OR_F, TEXT, VALUE, Y_OR_N, YES
 from sparsight.io.wording import brief, some_of
 
@@ -86,7 +86,7 @@ class ColumnEvidence:
         if is_text and all(map(DATE.fullmatch, self.data.words.spell(codes[:100]))):
             return ColumnPlan(name, "label")
         if is_text and self.is_free_text(at):
-            return ColumnPlan(name, "left out", detail="free text")
+            return ColumnPlan(name, "left out", detail=FREE_TEXT)
         if self.options.one_hot == ("all",):
             return ColumnPlan(name, "one-hot", self.levels(at))
         if self.wanted != "levels":

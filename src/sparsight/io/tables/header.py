@@ -1,8 +1,9 @@
 """Which rows hold the column names, and where below any title the data start."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -43,39 +44,38 @@ class _Likeness(NamedTuple):
 
 
 def find_top(cells: RawCells, options: TableOptions, model: ModelInputs | None) -> TableTop:
-    start = cells.row_on_line(options.header) if options.header else 0
-    offset = max(0, start - 2)  # the line that is named may be the last of a survey's three
-    rows = cells.filled_rows[offset : offset + _SAMPLE_ROWS]
+    given = cells.row_on_line(options.header) if options.header else None
+    offset = max(0, (given or 0) - 2)  # the line that is given may be the last of a survey's three
+    rows, at = cells.filled_rows[offset : offset + _SAMPLE_ROWS], None if given is None else given - offset
     sample = cells.matrix(rows)
     sample = sample[:, sample.any(axis=0)][:, :_SAMPLE_COLUMNS]
-    likeness, start = _compare(cells.words, sample), start - offset
-    texts = [cells.words.spell(cells.row(row)) for row in rows[: 1 if sample.size == 0 else 8]]
-    if options.header != 0 and not options.transpose and (top := _survey_top(texts, sample, likeness)):
-        choices = [top.names or [], *texts[top.first : top.data]]
+    likeness, texts = _compare(cells.words, sample), [cells.words.spell(cells.row(row)) for row in rows[:8]]
+    top = None if options.header == 0 or options.transpose else _survey_top(texts, sample, likeness)
+    if top is not None and (at is None or top.first <= at < top.data):
+        choices = [top.names, *texts[top.first : top.data]]
         if model is not None:
-            top = top._replace(names=max(choices, key=lambda names: model.share_known(column_names(names, len(names)))))
-        elif options.header and top.first <= start < top.data and all(texts[start][1:]):
-            top = top._replace(names=texts[start] if len(set(texts[start])) == len(texts[start]) else top.names)
-        if not options.header or top.first <= start < top.data:
-            return top._replace(first=top.first + offset, data=top.data + offset)
-    at = start if options.header else None
-    if options.header is None:
-        at = _row_of_known_names(cells, rows, options, model)
+            top = top._replace(names=max(choices, key=lambda names: model.share_known(column_names(names, 0))))
+        elif at is not None and all(texts[at][1:]) and len(set(texts[at])) == len(texts[at]):
+            top = top._replace(names=texts[at])
+        return top._replace(first=top.first + offset, data=top.data + offset)
+    if options.header is None and (at := _row_of_known_names(cells, rows, options, model)) is None:
         if model is not None and not model.plan.had_header:  # a few rows of rare answers are then no header
             likeness = likeness._replace(like=np.maximum(likeness.like, likeness.unlike == 0), new=0 * likeness.new)
-        at = _row_of_names(cells, rows, sample, likeness, bool(options.transpose)) if at is None else at
+        at = _row_of_names(cells, rows, sample, likeness, bool(options.transpose))
     if at is None:
-        is_title = np.count_nonzero(sample, axis=1) < sample.shape[1] / 2 + 0.5
-        is_title &= ~(cells.words.kinds[sample] & (VALUE | UNKNOWN)).any(axis=1)
-        first = int(is_title.argmin())
-        is_like_data = is_title[first:].any() and (cells.lengths[rows] == cells.lengths[rows[first]]).all()
-        return TableTop(first * (not is_like_data), first * (not is_like_data))
-    data = at + 1
-    while (options.header or model) and not options.transpose and likeness.unlike[data:].any() and data < at + 3:
-        if not likeness.names_again(data) or likeness.unlike[data] < 2:
-            break
+        return TableTop(first := _count_titles(cells, rows, sample), first)
+    data, most = at + 1, at + (3 if (options.header or model) and not options.transpose else 1)
+    while data < most and likeness.names_again(data) and likeness.unlike[data] > 1:  # such as a line of units
         data += 1
     return TableTop(at + offset, data + offset, cells.words.spell(cells.row(rows[at])))
+
+
+def _count_titles(cells: RawCells, rows: np.ndarray, sample: np.ndarray) -> int:
+    """Above a table without a header, the short rows of text, unless the data have such rows too."""
+    is_title = np.count_nonzero(sample, axis=1) <= sample.shape[1] // 2
+    is_title &= ~(cells.words.kinds[sample] & (VALUE | UNKNOWN)).any(axis=1)
+    first = int(is_title.argmin())
+    return 0 if is_title[first:].any() and np.ptp(cells.lengths[rows]) == 0 else first
 
 
 def _compare(words: Words, sample: np.ndarray) -> _Likeness:
@@ -116,22 +116,26 @@ def _survey_top(texts: list[list[str]], sample: np.ndarray, likeness: _Likeness)
         if len(first) != len(second) or sum(map(bool, first)) < 2:
             continue
         has_import_ids = any(text.startswith('{"ImportId"') for text in texts[at + 2])
-        are_codes = 2 * sum(bool(_QUESTION_CODE.fullmatch(text)) for text in first) >= len(first)
+        n_codes = sum(bool(_QUESTION_CODE.fullmatch(text)) for text in first)
+        are_codes = 2 * n_codes >= sum(map(bool, first)) or "responseid" in map(str.lower, first)
         is_named = likeness.unlike[at] + likeness.new[at] > likeness.like[at]
-        if has_import_ids or (is_named and are_codes and all(second[1:]) and likeness.names_again(at + 1)):
-            repeated = {text for place, text in enumerate(second) if text in second[:place]}
+        if has_import_ids or (
+            is_named and are_codes and 2 * sum(map(bool, second)) > len(second) and likeness.names_again(at + 1)
+        ):
+            uses, questions = Counter(second), [text.replace(" - Selected Choice", "") for text in second]
             names = [
-                f"{code} {text}" if text in repeated else text or code for code, text in zip(first, second, strict=True)
+                f"{code} {text}" if uses[text] > 1 else text or code
+                for code, text in zip(first, questions, strict=True)
             ]
-            return TableTop(
-                at, at + 2 + has_import_ids, [name.replace(" - Selected Choice", "") for name in names], first
-            )
-        has_options = not all(first) or "Response" in second or likeness.names_again(at + 1)
-        if first[0] and _is_heading(first[0]) and not second[0] and has_options and sample[at + 2 :, 0].all():
-            names, question = [], ""
-            for heading, option in zip(first, second, strict=True):
-                question = heading or question
-                names.append(heading if option in _ANSWER_HEADINGS else f"{question} - {option}")
+            return TableTop(at, at + 2 + has_import_ids, names, first)
+        has_options = not all(first) or "Response" in second
+        lacks_id = first[0] and _is_heading(first[0]) and not second[0] and sample[at + 2 :, 0].all()
+        if lacks_id and (has_options or likeness.names_again(at + 1)):
+            questions = list(accumulate(first, lambda earlier, heading: heading or earlier))
+            names = [
+                f"{question} - {option}" if has_options and option not in _ANSWER_HEADINGS else heading
+                for heading, question, option in zip(first, questions, second, strict=True)
+            ]
             return TableTop(at, at + 2, names, second)
     return None
 

@@ -1,6 +1,7 @@
 """Whether cells list items. The evidence is rows of different lengths, whose words recur at different places."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -68,8 +69,9 @@ def holds_baskets(cells: RawCells, options: TableOptions, model: ModelInputs | N
     steps = np.diff(words.numbers[sample], axis=1)
     if cells.separator == " " and np.sum(steps > 0) >= MANY_ROWS and not (steps <= 0).any() and extents.max() > 2:
         return True  # item numbers in ascending order, as in the FIMI files
-    is_ragged = (cells.separator is not None or cells.is_bare) and np.ptp(cells.lengths[rows]) > 0
-    header = cells.header or words.spell(sample[extents.argmax() if extents[:5].max() == extents.max() else 0])
+    middle = rows[len(rows) // 4 : -3] if len(rows) >= MANY_ROWS else rows  # titles and footers are short in any file
+    is_ragged = (cells.separator is not None or cells.is_bare) and np.ptp(cells.lengths[middle]) > 0
+    header = cells.header or words.spell(sample[extents.argmax() if extents[:10].max() == extents.max() else 0])
     return _shows_baskets(words, sample, extents, header, bool(is_ragged))
 
 
@@ -87,11 +89,11 @@ def _shows_baskets(words: Words, sample: np.ndarray, extents: np.ndarray, header
                 "Give --layout baskets or --layout table."
             )
         return may_be and first is not None and first < len(header) - 1
-    is_named = first is None and all(header[1:]) and not set(header[1:]) & set(texts[len(header) :])
-    if is_ragged:
-        return signs.move or not is_long or (signs.recur and not is_named)
-    if is_named:
+    uses = Counter(texts)
+    if first is None and all(uses[name] == 1 for name in header[1:]) and (is_long or not is_ragged):  # column names
         return signs.move and not signs.are_numbers and signs.share_repeating < _SELDOM and not numbered_series(header)
+    if is_ragged:
+        return signs.move or signs.recur or not is_long
     return signs.move and not (signs.are_numbers and signs.share_repeating > _SELDOM)
 
 

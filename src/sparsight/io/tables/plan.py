@@ -13,6 +13,7 @@ Role = Literal[
 ]  # fmt: skip
 Wanted = Literal["yes/no", "levels", "numbers"]  # what the caller can use
 GAPS_UNKNOWN = "gaps are unknown"  # the detail of a tick box under --blank missing
+FREE_TEXT = "free text"
 FEATURES, LEVELS = get_args(Role)[5:], ("category", "ordered", "count")
 _IN_WORDS: dict[Role, str] = {
     "tick box": "of tick boxes",

@@ -11,9 +11,9 @@ from sparsight.io.tables.binary import ASK_ABOUT_BLANKS, ask_about_coding
 from sparsight.io.tables.cells import Rectangle
 from sparsight.io.tables.names import as_argument, numbered
 from sparsight.io.tables.options import TableOptions
-from sparsight.io.tables.plan import FEATURES, ColumnPlan, Wanted
+from sparsight.io.tables.plan import FEATURES, FREE_TEXT, ColumnPlan, Wanted
 from sparsight.io.tables.words import BLANK, GAP, MARK, NO, NUMBER, OTHER, T_OR_F, TEXT, UNKNOWN, YES
-from sparsight.io.wording import brief, some_of
+from sparsight.io.wording import brief, count, some_of
 
 _CODES_FOR_MISSING = (-999, -99, -9, -8, -7, 7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999)
 _FAR = 3  # times the highest other value: a code for missing stands so far apart
@@ -51,6 +51,20 @@ def refuse_values(data: Rectangle, wrong: list[int], options: TableOptions, want
     may_list_items = len(wrong) >= len(data.names) - 1 and len(codes) > 2 and not (options.layout or is_fixed)
     layouts = " If each line lists items, give --layout baskets; if it holds one, give --layout pairs." * may_list_items
     raise ValueError(f"{found}, which is not yes or no.{others} Give {advice}.{layouts}")
+
+
+def ask_if_mostly_unread(data: Rectangle, plans: list[ColumnPlan]) -> None:
+    """A table that is nearly all free text has probably been misunderstood."""
+    unread = [at for at, plan in enumerate(plans) if plan.detail == FREE_TEXT]
+    n_features = sum(len(plan.features) for plan in plans)
+    if n_features and len(unread) <= max(2, n_features):
+        return
+    listed, last = as_argument(data.names, unread), as_argument(data.names, unread[-1:] or [len(plans) - 1])
+    raise ValueError(
+        f"it has {count(n_features, 'column')} to learn from, and the rest hold IDs, labels or free text. "
+        f"If a cell lists items, give --split {last}; if a line does, give --layout baskets. "
+        + (f"To go on without the text, give --exclude {listed}." if n_features else "Else check --separator.")
+    )
 
 
 def ask_about_doubtful_levels(

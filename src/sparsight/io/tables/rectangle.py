@@ -115,7 +115,7 @@ def _check_lengths(cells: RawCells, rows: np.ndarray, codes: np.ndarray, header:
 
 def is_pan_genome(data: Rectangle) -> bool:
     """Whether a table is Roary's or Panaroo's gene_presence_absence.csv."""
-    return [name.casefold() for name in data.names[:3]] == ["gene", "non-unique gene name", "annotation"]
+    return data.names[0].casefold() == "gene" and any(re.match("(?i)non.unique", name) for name in data.names)
 
 
 def transposed(data: Rectangle, options: TableOptions) -> tuple[Rectangle, TableOptions]:

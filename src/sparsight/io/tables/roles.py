@@ -7,7 +7,7 @@ from sparsight.io.tables.evidence import ColumnEvidence
 from sparsight.io.tables.model_inputs import ModelInputs, require
 from sparsight.io.tables.names import places_of
 from sparsight.io.tables.plan import FEATURES, LEVELS, ColumnPlan, Role
-from sparsight.io.tables.questions import ask_about_doubtful_levels, refuse_values
+from sparsight.io.tables.questions import ask_about_doubtful_levels, ask_if_mostly_unread, refuse_values
 from sparsight.io.wording import brief
 
 
@@ -27,6 +27,8 @@ def plan_columns(evidence: ColumnEvidence) -> list[ColumnPlan]:
     columns = columns if is_fixed else evidence.in_context(columns)
     if wrong := [at for at, plan in enumerate(columns) if plan.role in ("yes/no", "number") and evidence.unusable[at]]:
         refuse_values(data, wrong, evidence.options, evidence.wanted, is_fixed)
+    if not (is_fixed or evidence.is_survey) or not any(plan.features for plan in columns):
+        ask_if_mostly_unread(data, columns)
     if guessed := [at for at, plan in enumerate(columns) if plan.role in LEVELS and at not in plans]:
         ask_about_doubtful_levels(data, columns, guessed, evidence.options)
     return columns

@@ -168,10 +168,15 @@ def _tidy(texts: Any) -> Any:
 
 
 def _words(texts: Any, spellings: list[Any], known: list[np.ndarray]) -> Words:
-    numbers = np.concatenate([_numbers(texts), *known])
+    plain = texts if pc.all(pc.string_is_ascii(texts)).as_py() else pc.utf8_normalize(texts, "NFKC")
+    numbers = np.concatenate([_numbers(plain), *known])
     kinds = np.where(np.isfinite(numbers), np.uint16(NUMBER | OTHER), np.uint16(TEXT | OTHER))
     kinds[numbers == 1], kinds[numbers == 0] = NUMBER | YES, NUMBER | NO
-    found = pc.index_in(pc.utf8_lower(texts), pa.array(list(KIND_OF_WORD))).fill_null(-1).to_numpy()
+    found = (
+        pc.index_in(pc.utf8_lower(plain), pc.utf8_normalize(pa.array(list(KIND_OF_WORD)), "NFKC"))
+        .fill_null(-1)
+        .to_numpy()
+    )
     kinds[: len(texts)][found >= 0] = np.array(list(KIND_OF_WORD.values()))[found[found >= 0]]
     return Words(pa.concat_arrays([texts, *spellings]), numbers, kinds)
 
