@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -131,7 +131,7 @@ def _survey_top(texts: list[list[str]], sample: np.ndarray, likeness: _Likeness)
         has_options = not all(first) or "Response" in second
         lacks_id = first[0] and _is_heading(first[0]) and not second[0] and sample[at + 2 :, 0].all()
         if lacks_id and (has_options or likeness.names_again(at + 1)):
-            questions = list(accumulate(first, lambda earlier, heading: heading or earlier))
+            questions = [next(filter(None, first[column::-1])) for column in range(len(first))]
             names = [
                 f"{question} - {option}" if has_options and option not in _ANSWER_HEADINGS else heading
                 for heading, question, option in zip(first, questions, second, strict=True)

@@ -107,7 +107,7 @@ def read_statistics_file(file_format: str, data: bytes) -> RawCells:
     columns = []
     for name, column in frame.items():
         labels, codes = about.variable_value_labels.get(name, {}), sorted(column.dropna().unique().tolist())
-        is_yes_no = set(codes) <= {0, 1} and not all(label.lower() in KIND_OF_WORD for label in labels.values())
+        is_yes_no = {*codes, *labels} <= {0, 1} and not all(label.lower() in KIND_OF_WORD for label in labels.values())
         if is_yes_no or not labels.keys() & set(codes):
             columns.append(pa.array(column, from_pandas=True))
             continue

@@ -31,7 +31,7 @@ def read_xlsx(data: bytes, sheet: str | None) -> tuple[RawCells, list[str]]:
     for row in _rows(workbook[name]):
         rows.append(list(map(_text, row)))
         limits.check_cells(len(rows), (n_cells := n_cells + len(row)) // len(rows))
-    if not all(map(all, rows)):  # a formula that was never calculated reads as an empty cell
+    if _has_formulas(data) and not all(map(all, rows)):  # a formula that was never calculated reads as an empty cell
         formulas = _rows(load_workbook(BytesIO(data), read_only=True)[name])
         for at, (row, results) in enumerate(zip(formulas, _rows(workbook[name], False), strict=True), 1):
             for cell, result in zip(row, results, strict=True):
@@ -49,6 +49,11 @@ def _transitional(data: bytes) -> bytes:
         for name in strict.namelist():
             archive.writestr(name, _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", strict.read(name)))
     return usual.getvalue()
+
+
+def _has_formulas(data: bytes) -> bool:
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        return any(re.search(rb"[<:]f[ >]", archive.read(name)) for name in archive.namelist() if "worksheets/" in name)
 
 
 def _rows(worksheet: Any, values_only: bool = True) -> Any:
