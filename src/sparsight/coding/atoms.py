@@ -12,7 +12,7 @@ from sparsight.coding.products import correlate
 from sparsight.coding.signals import as_block
 
 MAX_GRAM_BYTES = 256 << 20
-_GRAM_ROWS_PER_CALL = 192  # short calls keep Ctrl-C alive
+_GRAM_ROWS_PER_CALL = 192  # whole vectors; short calls keep Ctrl-C alive
 
 
 def normalize(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,8 +60,12 @@ class Atoms:
         if not len(self._gram) and fits and self._rows_wanted >= self.n_atoms:
             gram = aligned_zeros((self.n_atoms, self.width), self.dtype)
             for start in range(0, self.n_atoms, _GRAM_ROWS_PER_CALL):
-                rows = np.arange(start, min(start + _GRAM_ROWS_PER_CALL, self.n_atoms), dtype=np.int32)
-                correlate(self.unit, rows, self.panels, gram)
+                stop = min(start + _GRAM_ROWS_PER_CALL, self.n_atoms)
+                # The matrix is symmetric, so only the part from the diagonal on is worked out.
+                part = np.empty((stop - start, self.width - start), self.dtype)
+                panels = self.panels[start // self.panels.shape[2] :]
+                correlate(self.unit[start:stop], np.arange(stop - start, dtype=np.int32), panels, part)
+                gram[start:stop, start:], gram[start:, start:stop] = part, part.T[: self.n_atoms - start]
             self._gram = gram
         return self._gram
 

@@ -36,6 +36,7 @@ from sparsight.coding.products import correlate_row, correlate_rows, observed_en
 from sparsight.coding.signals import INFINITE_SIGNAL, clean_signal
 
 _TILE = 24  # signals whose correlations are worked out together and then stay in the cache
+_ROWS_IN_LAST_PASS = 4
 _EPSILON = {4: 2.0**-23, 8: 2.0**-52}
 
 
@@ -98,6 +99,16 @@ def _first_atom(c: Pointer, d: Pointer, width: int, floor: float, min_d: float) 
 
 
 @helper
+def _add_four_rows(start: Pointer, factors: Pointer, rows: Pointer, width: int, target: int) -> None:
+    """rows[target] = start + factors[:4] @ rows[:4]."""
+    factor0, factor1, factor2, factor3 = factors[0], factors[1], factors[2], factors[3]
+    for j in range(0, width, lane_count(rows)):
+        sums = multiply_add(factor1, load(rows, j + width), multiply_add(factor0, load(rows, j), load(start, j)))
+        sums = multiply_add(factor3, load(rows, j + 3 * width), multiply_add(factor2, load(rows, j + 2 * width), sums))
+        store(rows, j + target * width, sums)
+
+
+@helper
 def _next_atom(
     gram_row: Pointer,
     chosen: tuple[int, Pointer, float, float],
@@ -110,12 +121,16 @@ def _next_atom(
     """Project the chosen atom out of c and d, and in the same pass do the work of `_first_atom`."""
     step, minus_l, coefficient, inverse_d = chosen
     (old_c, old_d), (c, d, rows) = before, state
-    lanes = lane_count(c)
+    lanes, n_done = lane_count(c), 0
+    # Many rows, each read a vector at a time, would defeat the caches and wait on one sum. So most go four to a pass.
+    while step - n_done > _ROWS_IN_LAST_PASS:
+        _add_four_rows(gram_row, advance(minus_l, n_done), advance(rows, n_done * width), width, step - n_done)
+        gram_row, n_done = advance(rows, step * width), n_done + 4
     best = best_atoms = filled(c, 0.0)
     atoms = lane_numbers(c) * -1.0
     for j in range(0, width, lanes):
         overlap = load(gram_row, j)
-        for earlier in range(step):
+        for earlier in range(n_done, step):
             overlap = multiply_add(minus_l[earlier], load(rows, j + earlier * width), overlap)
         c_j = multiply_add(-coefficient, overlap, load(old_c, j))
         d_j = multiply_add(overlap * -inverse_d, overlap, load(old_d, j))
