@@ -36,7 +36,7 @@ from sparsight.coding.products import correlate_row, correlate_rows, observed_en
 from sparsight.coding.signals import INFINITE_SIGNAL, clean_signal
 
 _TILE = 24  # signals whose correlations are worked out together and then stay in the cache
-_ROWS_IN_LAST_PASS = 4
+_STRIP = 1024  # atoms
 _EPSILON = {4: 2.0**-23, 8: 2.0**-52}
 
 
@@ -99,13 +99,24 @@ def _first_atom(c: Pointer, d: Pointer, width: int, floor: float, min_d: float) 
 
 
 @helper
-def _add_four_rows(start: Pointer, factors: Pointer, rows: Pointer, width: int, target: int) -> None:
-    """rows[target] = start + factors[:4] @ rows[:4]."""
-    factor0, factor1, factor2, factor3 = factors[0], factors[1], factors[2], factors[3]
-    for j in range(0, width, lane_count(rows)):
-        sums = multiply_add(factor1, load(rows, j + width), multiply_add(factor0, load(rows, j), load(start, j)))
-        sums = multiply_add(factor3, load(rows, j + 3 * width), multiply_add(factor2, load(rows, j + 2 * width), sums))
-        store(rows, j + target * width, sums)
+def _add_rows(start: Pointer, factors: Pointer, rows: Pointer, n_rows: int, width: int, target: int) -> None:
+    """rows[target] = start + factors[:n_rows] @ rows[:n_rows], for a multiple of four rows.
+
+    With thousands of atoms the rows outgrow the cache. So they are read in long runs, four side by side, and each call
+    begins with the columns at which the last one ended.
+    """
+    n_strips, out = (width + _STRIP - 1) // _STRIP, advance(rows, target * width)
+    for strip in range(n_strips):
+        first, sums_so_far = _STRIP * (n_strips - 1 - strip if target % 2 else strip), start
+        for at in range(0, n_rows, 4):
+            row, factor0, factor1 = advance(rows, at * width), factors[at], factors[at + 1]
+            factor2, factor3 = factors[at + 2], factors[at + 3]
+            for j in range(first, min(first + _STRIP, width), lane_count(rows)):
+                sums = multiply_add(factor0, load(row, j), load(sums_so_far, j))
+                sums = multiply_add(factor1, load(row, j + width), sums)
+                sums = multiply_add(factor2, load(row, j + 2 * width), sums)
+                store(out, j, multiply_add(factor3, load(row, j + 3 * width), sums))
+            sums_so_far = out
 
 
 @helper
@@ -121,11 +132,10 @@ def _next_atom(
     """Project the chosen atom out of c and d, and in the same pass do the work of `_first_atom`."""
     step, minus_l, coefficient, inverse_d = chosen
     (old_c, old_d), (c, d, rows) = before, state
-    lanes, n_done = lane_count(c), 0
-    # Many rows, each read a vector at a time, would defeat the caches and wait on one sum. So most go four to a pass.
-    while step - n_done > _ROWS_IN_LAST_PASS:
-        _add_four_rows(gram_row, advance(minus_l, n_done), advance(rows, n_done * width), width, step - n_done)
-        gram_row, n_done = advance(rows, step * width), n_done + 4
+    lanes, n_done = lane_count(c), max(0, step - 1) & -4
+    if n_done:
+        _add_rows(gram_row, minus_l, rows, n_done, width, step)
+        gram_row = advance(rows, step * width)
     best = best_atoms = filled(c, 0.0)
     atoms = lane_numbers(c) * -1.0
     for j in range(0, width, lanes):
