@@ -22,13 +22,11 @@ import spams
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from skimage import data as photographs
-from skimage.restoration import inpaint_biharmonic
 from sklearn.decomposition import MiniBatchDictionaryLearning
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import in_fresh_process, print_table, run_sections, timed
+from benchmarks.harness import print_table, run_sections, timed
 from sparsight import SparseDictionary, sparse_encode
-from sparsight import coding as images
 from sparsight.datasets import load_coil20
 from tests.coding.naive import atoms_found, planted
 
@@ -142,6 +140,21 @@ def shapes():
     print_table("Our time for a call, and the speed-up over spams.omp", header, rows)
 
 
+def large():
+    random, rows = np.random.default_rng(0), []
+    signals = random.standard_normal((10_000, 768), np.float32)
+    sparse_encode(signals[:99, :9].copy(), signals[:9, :9].copy(), n_nonzero=3)  # compiles
+    for count in (1000, 4000, 10_000):
+        dictionary, some = unit(random.normal(size=(4096, 768))), signals[:count]
+        first, again = (cpu(partial(sparse_encode, some, dictionary, n_nonzero=32, n_jobs=1)) for _ in range(2))
+        theirs, codes = cpu(partial(omp, some, dictionary, L=32))
+        ours = (f"{seconds:.2f} s, {theirs / seconds:.1f}x" for seconds, _ in (first, again))
+        errors = (f"{mse(some, z, dictionary):.4f}" for z in (first[1], codes.T))
+        rows.append([f"{count:,}", *ours, f"{theirs:.2f} s", *errors])
+    header = ["Signals", "Ours, new dictionary", "Ours, again", "spams.omp", "Our MSE", "SPAMS's"]
+    print_table("Coding with 4,096 random atoms of 768 values, 32 non-zeros", header, rows)
+
+
 def judge(signals, dictionary, count, positive):
     """The error of plain orthogonal matching pursuit. Both sides code by the order-recursive kind instead."""
     support, residual = np.empty((len(signals), 0), int), signals
@@ -216,6 +229,53 @@ def learning():
     print_table("Learning to within 1% of the validation error that SPAMS reaches with 100,000 patches", header, rows)
 
 
+@cache
+def photograph_patches():
+    """Training, validation and test patches: 8x8 less their means, from three parts of six photographs."""
+    random, names = np.random.default_rng(0), ("astronaut", "camera", "chelsea", "coffee", "coins", "rocket")
+    greys = [np.atleast_3d(getattr(photographs, name)()).mean(axis=2, dtype=np.float32) / 255 for name in names]
+
+    def draw(strips, count):
+        """Strips 32 pixels high are dealt out in turn, so that no patch overlaps one of another set."""
+        drawn = []
+        for windows in (sliding_window_view(grey, (8, 8)) for grey in greys):
+            tops = [top for top in range(len(windows)) if top % 32 <= 24 and top // 32 % 5 in strips]
+            drawn.append(windows[random.choice(tops, count // 6), random.integers(windows.shape[1], size=count // 6)])
+        rows = random.permutation(np.concatenate(drawn).reshape(-1, 64))
+        return rows - rows.mean(axis=1, keepdims=True)
+
+    return draw((0, 2, 4), 120_000), draw((1,), 6000), draw((3,), 24_000)
+
+
+def converged():
+    rows = []
+    train_ours(photograph_patches()[0], 2000)  # compiles
+    for name, (train, validation, test), count, penalties in (
+        ("Photographs", photograph_patches(), 3, (0.15, 0.3, 0.6)),
+        ("Photographs", photograph_patches(), 10, (0.05, 0.1, 0.2)),
+        ("COIL-20 edges", patches(), 5, (0.2, 0.4, 0.7)),
+    ):
+        seconds, model = cpu(partial(SparseDictionary(N_ATOMS, n_nonzero=count, random_state=0, n_jobs=1).fit, train))
+
+        def error(signals, dictionary, count=count):
+            return mse(signals, omp(signals, dictionary, L=count).T, dictionary)
+
+        runs = []
+        for mode in (*({"lambda1": penalty} for penalty in penalties), {"mode": 3, "lambda1": count}):
+            peer = partial(train_spams, train, N_ATOMS, **mode)
+            runs.append((mode, *cpu(partial(peer, int(4 * seconds * 20_000 / cpu(partial(peer, 20_000))[0])))))
+        mode, their_seconds, theirs = min(runs, key=lambda run: error(validation, run[2]))
+        errors = error(test, model.components_), error(test, theirs)
+        cells = (
+            f"{1000 * value:.4f} in {spent:.1f} s"
+            for value, spent in zip(errors, (seconds, their_seconds), strict=True)
+        )
+        setting = "OMP" if "mode" in mode else f"lasso, {mode['lambda1']}"
+        rows.append([name, count, *cells, setting, f"{errors[1] / errors[0] - 1:+.1%}"])
+    header = ["Patches", "Non-zeros", "Ours, defaults", "spams.trainDL", "Its best mode", "Its error beside ours"]
+    print_table("Test MSE x 1,000, when SPAMS has four times as long to learn", header, rows)
+
+
 def focuss_in_numpy(signals, dictionary, lambda_max):
     """FOCUSS+ for a whole batch: one matrix product builds every system, and one call solves them."""
     (n_atoms, n_features), lengths = dictionary.shape, np.linalg.norm(signals, axis=1)
@@ -250,6 +310,20 @@ def focuss():
     print_table("FOCUSS+, p = 0.5, 15 steps", header, rows)
 
 
+def planted_codes():
+    random, rows = np.random.default_rng(1000), []
+    atoms = unit(random.normal(size=(256, 64)))
+    methods = {}, {"method": "focuss"}, {"method": "focuss", "focuss_steps": 15}
+    for noise in (0, 0.01, 0.05):
+        for count in (2, 4, 8):
+            truth = random.normal(size=(1000, 256)) * (random.random((1000, 256)).argsort(axis=1) < count)
+            signals = (truth @ atoms + noise * random.normal(size=(1000, 64))).astype(np.float32)
+            found = (sparse_encode(signals, atoms, n_nonzero=count, **method).toarray() != 0 for method in methods)
+            rows.append([noise, count, *((support == (truth != 0)).all(axis=1).sum() for support in found)])
+    header = ["Noise", "Non-zeros", "Greedy", "FOCUSS", "FOCUSS, 15 plain steps"]
+    print_table("Planted codes over 64x256 atoms: supports recovered, of 1,000", header, rows)
+
+
 def recovery():
     rows = []
     for n_features, n_atoms, n_signals, counts, n_runs in ((20, 30, 1000, (7, 7), 10), (64, 128, 10_000, (10, 15), 3)):
@@ -264,70 +338,6 @@ def recovery():
             rows.append([f"{n_features}x{n_atoms}", method, n_runs, *summary])
     header = ["Shape", "Method", "Runs", "Mean atoms found", "Worst", "Seconds"]
     print_table("Planted dictionaries, default settings; an atom is found at a cosine above 0.99", header, rows)
-
-
-def psnr(image, clean, where=...):
-    return f"{-10 * np.log10(np.mean((image - clean)[where] ** 2)):.2f}"
-
-
-def denoise_with_spams(noisy, noise, n_rows):
-    """The same job: learn on patches with more than noise in them, code all down to the noise, and average.
-
-    It gets our stopping rule and weights, which beat the usual (1.15 σ)² and a plain average on other photographs.
-    """
-    rows = sliding_window_view(noisy, (8, 8)).reshape(-1, 64)
-    means, allowed = rows.mean(axis=1, keepdims=True), 64 * (1.075 * noise) ** 2
-    rows -= means
-    energies = np.einsum("ij,ij->i", rows, rows)
-    busy = np.flatnonzero(energies > allowed)
-    dictionary = train_spams(
-        rows[np.random.default_rng(0).permutation(busy)[:n_rows]], 256, n_rows, mode=4, lambda1=allowed
-    )
-    busy = np.flatnonzero(energies > 0.93 * allowed)
-    codes = omp(rows[busy], dictionary, eps=0.93 * allowed, lambda1=4.5 * noise**2, L=32).T
-    trust = np.ones((len(rows), 1), np.float32)
-    trust[busy, 0] = 1 / (1 + np.diff(codes.indptr))
-    rows[:] = means
-    rows[busy] += codes @ dictionary
-    rows *= trust
-    sums, weights, (height, width) = np.zeros_like(noisy), np.zeros_like(noisy), np.subtract(noisy.shape, 7)
-    for (y, x), values in zip(np.ndindex(8, 8), np.ascontiguousarray(rows.T), strict=True):
-        sums[y : y + height, x : x + width] += values.reshape(height, width)
-        weights[y : y + height, x : x + width] += trust.reshape(height, width)
-    return sums / weights
-
-
-def denoising():
-    clean, noise = photographs.camera() / np.float32(255), 25 / 255
-    noisy = clean + noise * np.random.default_rng(0).standard_normal(clean.shape, np.float32)
-
-    def ours():
-        return images.denoise(noisy, images.learn([noisy], random_state=0, n_jobs=1))
-
-    jobs = {
-        "Ours, defaults, noise estimated": ours,
-        **{
-            f"SPAMS, {n:,} patches, noise given": partial(denoise_with_spams, noisy, noise, n)
-            for n in (30_000, 100_000, 300_000)
-        },
-    }
-    results = zip(jobs, race(*jobs.values(), rounds=3), strict=True)
-    rows = [[name, psnr(image, clean), f"{seconds:.2f}"] for name, (seconds, image) in results]
-    print_table("Denoising `camera` at σ = 25, learning included", ["Method", "PSNR, dB", "Seconds"], rows)
-
-
-def inpainting():
-    clean, random, rows = photographs.camera()[:384, 64:448] / np.float32(255), np.random.default_rng(0), []
-    lines = np.add.outer(np.arange(384), 0.4 * np.arange(384)) % 48 < 4
-    for name, gaps in (("Half of the pixels", random.random(clean.shape) < 0.5), ("Scratches", lines | lines.T)):
-        damaged = np.where(gaps, np.nan, clean)
-        results = race(
-            lambda damaged=damaged: images.inpaint(damaged, images.learn([damaged], random_state=0, n_jobs=1)),
-            partial(inpaint_biharmonic, np.nan_to_num(damaged), gaps),
-            rounds=1,
-        )
-        rows.append([name, *(f"{psnr(image, clean, gaps)} dB, {seconds:.2f} s" for seconds, image in results)])
-    print_table("Inpainting `camera`: PSNR in the gaps", ["Missing", "Ours, learning included", "Biharmonic"], rows)
 
 
 def cores():
@@ -349,23 +359,6 @@ def cores():
     print_table("Two cores, wall-clock seconds", ["Job", "One core", "Two", "Speed-up"], rows)
 
 
-def _denoise_tiled(repeats):
-    camera = photographs.camera()
-    noisy = np.tile(camera / np.float32(255), (repeats, repeats))
-    noisy += 0.1 * np.random.default_rng(0).standard_normal(noisy.shape, np.float32)
-    model = images.learn([noisy[:512, :512]], max_iter=1, n_jobs=1)
-    images.denoise(camera[:16, :16], model, 0.1)
-    return cpu(partial(images.denoise, noisy, model))[0] / noisy.size
-
-
-def memory():
-    rows = []
-    for repeats in (1, 2, 6):
-        peak, seconds = in_fresh_process(_denoise_tiled, repeats)
-        rows.append([f"{512 * repeats}x{512 * repeats}", f"{1e6 * seconds:.2f}", f"{peak:,.0f}"])
-    print_table("Denoising larger images", ["Image", "µs a pixel", "Peak MB of the process"], rows)
-
-
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(coding, shapes, learning, focuss, recovery, denoising, inpainting, cores, memory)
+        run_sections(coding, shapes, large, learning, converged, focuss, planted_codes, recovery, cores)

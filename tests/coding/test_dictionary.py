@@ -233,3 +233,16 @@ def test_columns_in_another_order_are_refused():
     table = pd.DataFrame(SIGNALS).add_prefix("x")
     with pytest.raises(ValueError, match="same order"):
         make(max_iter=1).fit(table).transform(table.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize("method", ["greedy", "focuss"])
+def test_the_learning_curve_is_the_error_on_the_same_rows(method, tmp_path):
+    signals = naive.planted(12, 16, 250, (2, 3), seed=0)[1]
+    model = SparseDictionary(16, n_nonzero=3, method=method, random_state=0, n_jobs=1)
+    model.fit(signals).save(tmp_path / "model.npz")
+    saved = load(tmp_path / "model.npz")
+    seen, errors = saved.learning_curve_.T
+    assert (seen[0], seen[-1], len(seen), saved.converged_) == (0, 250 * model.n_iter_, 11, True)
+    assert errors[-1] == pytest.approx(-model.score(signals)) and errors[-1] < errors[0] / 3
+    assert not model.set_params(max_iter=2).fit(signals).converged_
+    assert not hasattr(model.partial_fit(signals), "converged_")

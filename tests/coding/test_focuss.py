@@ -58,3 +58,18 @@ def test_clipping_that_drives_lambda_to_zero_stays_finite():
 def test_equal_coefficients_do_not_crowd_out_a_larger_one():
     codes = sparse_encode([[1.0, 1.0, 1.0, 3.0]], np.eye(4), method="focuss", n_nonzero=2, lambda_max=1e-3)
     assert_allclose(codes.toarray(), [[1, 0, 0, 3]], atol=1e-6)
+
+
+@pytest.mark.parametrize(("noise", "positive"), [(0, False), (0, True), (0.01, False)])
+@pytest.mark.parametrize("count", [4, 8])
+def test_the_defaults_recover_planted_codes_as_the_greedy_method_does(count, noise, positive):
+    random = np.random.default_rng(0)
+    atoms = naive.unit(random.normal(size=(256, 64)))
+    truth = random.normal(size=(100, 256)) * (random.random((100, 256)).argsort(axis=1) < count)
+    signals = (np.abs(truth) if positive else truth) @ atoms + noise * random.normal(size=(100, 64))
+
+    def recovered(**settings):
+        codes = sparse_encode(signals, atoms, n_nonzero=count, positive=positive, **settings).toarray()
+        return ((codes != 0) == (truth != 0)).all(axis=1).sum()
+
+    assert recovered(method="focuss") >= recovered() - 2 > recovered(method="focuss", focuss_steps=15)

@@ -61,3 +61,11 @@ def test_works_without_a_gram_matrix(monkeypatch):
     with_gram = sparse_encode(signals, atoms, n_nonzero=4)
     monkeypatch.setattr("sparsight.coding.atoms.MAX_GRAM_BYTES", 0)
     assert_array_equal(2 * sparse_encode(signals, 2 * atoms, n_nonzero=4).toarray(), with_gram.toarray())
+
+
+def test_long_codes_over_many_atoms_equal_the_slow_twins():
+    random = np.random.default_rng(0)
+    dictionary, signals = naive.unit(random.normal(size=(1100, 20))), random.normal(size=(100, 20))
+    codes = sparse_encode(signals, dictionary, n_nonzero=14).toarray()
+    for signal, code in zip(signals[-2:], codes[-2:], strict=True):
+        np.testing.assert_allclose(code, naive.forward_selection(signal, dictionary, 14), atol=1e-8)

@@ -136,6 +136,11 @@ def test_any_small_array_comes_back_whole(shape, noise, seed):
     assert np.isfinite(filled).all() and (filled == values)[~mask].all()
 
 
+def test_a_tall_picture_is_restored_to_its_end(grey):
+    tall = np.vstack([grey[:, :30], grey[:, 30:60]])
+    assert rmse(denoise(tall + 0.2 * white(tall.shape))[-20:], tall[-20:]) < 0.1
+
+
 def test_flat_and_noiseless_parts_stay(grey):
     assert_array_equal(denoise(np.full((20, 20), 51, np.uint8), noise=5), 51)
     with_alpha = np.dstack([grey + 0.1 * white(grey.shape), np.ones_like(grey)])

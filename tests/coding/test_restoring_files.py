@@ -57,7 +57,7 @@ def test_a_stack_stays_a_stack_with_its_brightness(run):
     run("denoise in.tif -o out")
     restored = tifffile.imread("out/in.tif")
     assert_allclose(restored.mean(axis=(1, 2)), noisy.mean(axis=(1, 2)), rtol=0.005)
-    assert is_cleaner(restored, noisy, gains * SCENE)
+    assert all(map(is_cleaner, restored, noisy, gains * SCENE))
     assert "--overwrite" in run("denoise in.tif -o out", status=1)
     run("denoise in.tif -o out --overwrite")
 
@@ -96,6 +96,16 @@ def test_pages_of_several_sizes_keep_their_order_and_a_thumbnail_is_no_page(run)
         assert [(page.description, page.shape) for page in file.pages] == [
             (f"page {at}", pages[at].shape) for at in (0, 2, 3)
         ]
+
+
+def test_a_palette_is_data_only_if_it_is_a_ramp(tmp_path):
+    Image.fromarray(colours(255, "u1")).quantize(16).save(tmp_path / "photo.tif")
+    assert_array_equal(
+        read_original(tmp_path / "photo.tif").layers[0].values, Image.open(tmp_path / "photo.tif").convert("RGB")
+    )
+    counts, green = colours(255, "u1")[..., 0], np.outer([0, 257, 0], np.arange(256)).astype("u2")
+    tifffile.imwrite(tmp_path / "cells.tif", counts, colormap=green, metadata=None)
+    assert_array_equal(read_original(tmp_path / "cells.tif").layers[0].values, counts)
 
 
 def test_values_that_mean_no_data_stay(run):

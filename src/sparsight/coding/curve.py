@@ -11,8 +11,7 @@ from sparsight.coding.residuals import code_and_measure
 
 _MOST_POINTS = 10  # after the first
 _SEEN_PER_ROW = 10  # signals learned from between two points, for each that a point codes
-_LAST_STRETCH = 0.2
-_SETTLED = 0.02  # the most that the error may still fall, as a share, in the last stretch
+_SETTLED = 0.003  # the share by which the error may still fall in a usual batch
 _SOLVED = 1e-4  # of the first error
 
 
@@ -32,10 +31,9 @@ class LearningCurve:
             atoms = Atoms(matrix)
             parts = self.runner.each(code_and_measure, self.rows, chunk_rows(self.coder, atoms), self.coder, atoms)
             error, n_observed = add_up(parts)
-            self.points.append([float(n_seen), error / max(n_observed, 1)])
+            self.points.append([float(n_seen), float(error / max(n_observed, 1))])
 
-    @property
-    def has_flattened(self) -> bool:
-        seen, errors = np.transpose(self.points)
-        earlier = errors[seen <= 1.05 * (1 - _LAST_STRETCH) * seen[-1]][-1]
-        return bool(errors[-1] >= (1 - _SETTLED) * earlier or errors[-1] <= _SOLVED * errors[0])
+    def has_flattened(self, usual_batch: int) -> bool:
+        """Whether the last stretch is nearly level. Every fit gains a little to its end, as its steps shrink."""
+        (_, first), (seen_before, before), (seen, last) = self.points[0], *self.points[-2:]
+        return last >= before * (1 - _SETTLED) ** ((seen - seen_before) / usual_batch) or last <= _SOLVED * first

@@ -45,27 +45,48 @@ _CURVE_ROWS = {"greedy": 1024, "focuss": 256}
 
 
 class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedModel, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Learn atoms D such that each signal x ≈ z @ D with a sparse code z. NaN marks a missing value.
+    """Learn atoms D such that each signal x ≈ z @ D with a sparse code z.
+
+    Signals and atoms are rows. A value that is NaN or masked is missing. For the patches of images, long signals and
+    volumes, `sparsight.coding.learn` makes one of these.
 
     Parameters
     ----------
     n_components : int, optional
         The number of atoms: by default that of `dict_init`, or twice the number of features and at most 1,024.
-    n_nonzero, penalty, max_error, positive, p, lambda_max, focuss_steps
-        How signals are coded, in learning and in `transform`. See `sparse_encode`.
-    method : {"greedy", "focuss"}
+    n_nonzero : int, optional
+        The most atoms in a code. With no other limit and no `lambda_max`, it is a tenth of the number of features.
+    penalty : float, optional
+        The price of an atom, in |x − z @ D|² / 2 + penalty · nnz(z).
+    max_error : float, optional
+        The squared error that is good enough. For the greedy method only.
+    positive : bool, default=False
+        Whether codes must be non-negative. Atoms may still have negative values.
+    method : {"greedy", "focuss"}, default="greedy"
         Forward selection with online learning, or FOCUSS with FOCUSS-CNDL.
-    dict_init : array of shape (n_components, n_features), optional
+    dict_init : array-like of shape (n_components, n_features), optional
         The atoms to start from; by default, signals.
     max_iter : int, optional
         The number of passes over the data. By default, enough for about 300 steps (FOCUSS-CNDL: 20 to 150 passes).
     batch_size : int, optional
-        The signals in a step. By default 1,024, or four for each atom if that is more (FOCUSS-CNDL: 200).
-    learning_p, learning_rate, reinit_every
-        FOCUSS-CNDL's p, its γ (by default each atom's step adapts), and the passes after which its codes start afresh.
-    checkpoint : path, optional
+        The signals in a step. By default 1,024, or four for each atom if that is more (FOCUSS-CNDL: 200). Several
+        cores need several thousand to pay off.
+    p : float, default=0.5
+        FOCUSS's diversity measure Σ |z|^p in `transform`.
+    lambda_max : float, optional
+        FOCUSS's regularisation. See `sparse_encode`.
+    focuss_steps : int, optional
+        A fixed number of FOCUSS iterations in `transform`. See `sparse_encode`.
+    learning_p : float, default=1.0
+        FOCUSS-CNDL's p.
+    learning_rate : float, optional
+        FOCUSS-CNDL's γ, on the papers' scale. By default each atom's step adapts.
+    reinit_every : int, default=10
+        The passes after which FOCUSS-CNDL's codes start afresh.
+    checkpoint : str or path-like, optional
         A file in which a long `fit` keeps its state. The same fit, run again after a kill, resumes from it.
     random_state : int or RandomState, optional
+        The same value gives the same model.
     n_jobs : int, optional
         The number of threads; all cores by default. It does not change the result.
     client : Dask client or str, optional
@@ -73,14 +94,28 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
 
     Attributes
     ----------
-    components_ : array of shape (n_components, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         The atoms, of unit length.
-    usage_ : array of shape (n_components,)
+    usage_ : ndarray of shape (n_components,)
         The share of signals that used each atom towards the end of training.
-    history_ : array
-        The mean squared error of each step (FOCUSS-CNDL: of each pass).
+    learning_curve_ : ndarray of shape (n_points, 2)
+        The number of signals seen, and the mean squared error then on the same 1,024 training rows (FOCUSS: 256).
+        Only `fit` leaves it.
+    converged_ : bool
+        Whether that error ended by falling less than 0.3% for each batch of the default size. Only `fit` leaves it.
+    history_ : ndarray
+        The mean squared error of each step's own batch (FOCUSS-CNDL: of each pass).
     n_iter_ : int
         The number of passes made.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsight import SparseDictionary
+    >>> X = np.random.default_rng(0).normal(size=(200, 8))
+    >>> model = SparseDictionary(12, n_nonzero=2, max_iter=20, random_state=0).fit(X)
+    >>> model.transform(X[:5]).nnz
+    10
     """
 
     _kind = "SparseDictionary"
@@ -113,7 +148,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         batch_size: int | None = None,
         p: float = 0.5,
         lambda_max: float | None = None,
-        focuss_steps: int = 15,
+        focuss_steps: int | None = None,
         learning_p: float = 1.0,
         learning_rate: float | None = None,
         reinit_every: int = 10,
@@ -144,7 +179,20 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
 
     @fits_afresh
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the dictionary from the rows of `X`."""
+        """Learn the dictionary.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The signals. They may be a data frame, sparse, memory-mapped, in shards or a Dask array.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        SparseDictionary
+            The model itself. If the fit fails, the model stays as it was.
+        """
         X = self._rows(X, reset=True)
         with runner_for(X, self.n_jobs, self.client) as runner:
             checkpoint = Checkpoint(self.checkpoint, self._settings(), rows=(runner, X))
@@ -155,13 +203,27 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
             curve = LearningCurve(runner, rows, self._coder())
             n_passes = trainer.fit(self.max_iter and int(self.max_iter), curve, checkpoint, saved)
         self._keep(trainer.state, trainer.history, n_passes)
-        self.learning_curve_, self.converged_ = np.array(curve.points), curve.has_flattened
+        self.learning_curve_ = np.array(curve.points)
+        self.converged_ = curve.has_flattened(min(X.shape[0], self._usual_batch()))
         checkpoint.finish()
         return self
 
     @fits_further
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Go on learning, with one pass over the rows of `X`. Either method's codes drive the online update."""
+        """Go on learning, with one pass over more signals. Either method's codes drive the online update.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The signals.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        SparseDictionary
+            The model itself.
+        """
         started = self.__sklearn_is_fitted__()
         X = self._rows(X, reset=not started)
         with runner_for(X, self.n_jobs, self.client) as runner:
@@ -174,12 +236,32 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         return self
 
     def transform(self, X: Any) -> sparse.csr_array:
-        """The code of each row of `X`."""
+        """Find each signal's code.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The signals. float32 is coded as such, and all else as float64.
+
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (n_samples, n_components)
+        """
         X = self._rows(X, reset=False)
         return encode_rows(X, self._coder(), prepare(self.components_, precision(X)), self.n_jobs, self.client)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """The signals that the codes `X` stand for, with no values missing."""
+        """Draw the signals that codes stand for, with no values missing.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_components)
+            The codes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
         self._check_usable()
         codes = as_rows(X, "X")
         if codes.shape[1] != len(self.components_):
@@ -187,7 +269,20 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         return codes @ self.components_
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the mean squared error of the observed values of `X` after coding, so that higher is better."""
+        """Measure how well signals are coded.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The signals.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Minus the mean squared error of the observed values, so that higher is better.
+        """
         X = self._rows(X, reset=False)
         coder, atoms = self._coder(), prepare(self.components_, precision(X))
         with runner_for(X, self.n_jobs, self.client) as runner:
@@ -216,6 +311,9 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
             )
         return n_atoms
 
+    def _usual_batch(self) -> int:
+        return max(1024, 4 * self._n_atoms())
+
     def _start(self, sample: np.ndarray, seed: int) -> LearningState:
         if self.dict_init is not None:
             return LearningState.start(given_atoms(self.dict_init, self._n_atoms(), sample, seed), sample)
@@ -225,7 +323,7 @@ class SparseDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedM
         n_atoms = self._n_atoms()
         sample = _sample(runner, X, max(2048, 2 * n_atoms), seed)
         state = state or self._start(sample, seed)
-        batch_size = int(self.batch_size or max(1024, 4 * n_atoms))
+        batch_size = int(self.batch_size or self._usual_batch())
         return OnlineTrainer(runner, X, as_block(sample, state.matrix.dtype), self._coder(), state, batch_size, seed)
 
     def _cndl(self, runner: Runner, X: RowSource, seed: int) -> cndl.CndlTrainer:

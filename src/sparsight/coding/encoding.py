@@ -22,7 +22,7 @@ from sparsight._core.parameters import (
 from sparsight._core.progress import collect
 from sparsight.coding.atoms import Atoms, prepare
 from sparsight.coding.codes import Coder, Codes, chunk_rows, stack
-from sparsight.coding.focuss import FocussCoder
+from sparsight.coding.focuss import MOST_RESTARTS, PLAIN_STEPS, FocussCoder
 from sparsight.coding.greedy import GreedyCoder
 from sparsight.coding.signals import as_block, as_rows, precision
 
@@ -36,7 +36,7 @@ CODER_CONSTRAINTS: Constraints = {
     "positive": BOOLEAN,
     "p": DIVERSITY,
     "lambda_max": real(0) | NONE,
-    "focuss_steps": whole(1, MAX_FOCUSS_STEPS),
+    "focuss_steps": whole(1, MAX_FOCUSS_STEPS) | NONE,
 }
 
 
@@ -58,7 +58,9 @@ def make_coder(n_features: int, **settings: Any) -> Coder:
     if greedy:
         return GreedyCoder(count, penalty, float(max_error or 0), positive)
     lambda_max = None if lambda_max is None else float(lambda_max)
-    return FocussCoder(count, penalty, positive, float(settings["p"]), lambda_max, int(settings["focuss_steps"]))
+    n_restarts = MOST_RESTARTS if settings["focuss_steps"] is None and lambda_max is None else 0
+    n_steps = int(settings["focuss_steps"] or PLAIN_STEPS)
+    return FocussCoder(count, penalty, positive, float(settings["p"]), lambda_max, n_steps, n_restarts)
 
 
 def encode_block(rows: Any, coder: Coder, atoms: Atoms) -> Codes:
@@ -88,43 +90,51 @@ def sparse_encode(
     method: str = "greedy",
     p: float = 0.5,
     lambda_max: float | None = None,
-    focuss_steps: int = 15,
+    focuss_steps: int | None = None,
     n_jobs: int | None = None,
 ) -> sparse.csr_array:
-    """Find for each row x of `X` a sparse code z with x ≈ z @ dictionary. NaN marks a missing value.
+    """Find for each row x of `X` a sparse code z with x ≈ z @ dictionary. A NaN or masked value is missing.
 
     A code ends at whichever of `n_nonzero`, `penalty` and `max_error` it meets first. With none of them, `n_nonzero`
     is a tenth of the number of features.
 
     Parameters
     ----------
-    X : array of shape (n_samples, n_features)
+    X : array-like of shape (n_samples, n_features)
         The signals; may be sparse, memory-mapped or in shards. float32 is coded as such, all else as float64.
-    dictionary : array of shape (n_components, n_features)
+    dictionary : array-like of shape (n_components, n_features)
         The atoms, of any length. The last few dictionaries stay prepared, so repeated calls are cheap.
     n_nonzero : int, optional
         The most atoms in a code.
     penalty : float, optional
         The price of an atom, in |x − z @ dictionary|² / 2 + penalty · nnz(z).
     max_error : float, optional
-        The squared error |x − z @ dictionary|² that is good enough. For the greedy method only.
-    positive : bool
+        The squared error |x − z @ dictionary|² that is good enough, less in proportion for a signal with gaps.
+        For the greedy method only.
+    positive : bool, default=False
         Whether codes must be non-negative.
-    method : {"greedy", "focuss"}
+    method : {"greedy", "focuss"}, default="greedy"
         Order-recursive forward selection, or FOCUSS (with `positive`, FOCUSS+).
-    p : float
+    p : float, default=0.5
         FOCUSS's diversity measure Σ |z|^p.
     lambda_max : float, optional
         FOCUSS's regularisation, on the papers' scale of atoms of length 1 / √n_components. Given alone, the result is
-        the plain iteration's. By default it follows from `n_nonzero` or `penalty`.
-    focuss_steps : int
-        The number of FOCUSS iterations.
+        the plain iteration's. By default it adapts to each signal's noise.
+    focuss_steps : int, optional
+        Make exactly this many FOCUSS iterations, with a `lambda_max` that by default follows from `n_nonzero` or
+        `penalty` alone. Without it there are 15, and then restarts while they help, unless `lambda_max` is given.
     n_jobs : int, optional
         The number of threads; all cores by default. It does not change the result.
 
     Returns
     -------
     scipy.sparse.csr_array of shape (n_samples, n_components)
+
+    Examples
+    --------
+    >>> from sparsight import sparse_encode
+    >>> sparse_encode([[0.0, 3.0, 3.0]], [[1, 0, 0], [0, 1, 0], [0, 1, 1]], n_nonzero=1).toarray().round(6).tolist()
+    [[0.0, 0.0, 3.0]]
     """
     X, dictionary = as_rows(X, "X"), as_rows(dictionary, "dictionary")
     if X.shape[1] != dictionary.shape[1]:

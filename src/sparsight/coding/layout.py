@@ -74,6 +74,13 @@ class Layout:
         sides = [side for axis, side in enumerate(self.shape) if axis != self.channel_axis]
         return np.ascontiguousarray(np.moveaxis(pages.reshape(*sides, self.channels), -1, self.channel_axis))
 
+    def with_thin_stack_as_channels(self) -> Self:
+        """A few slices do better as channels, which may each have their own noise, than as a volume."""
+        if self.channels > 1 or self.size[0] >= _SHORTEST_SIDE:
+            return self
+        axis = [axis for axis, side in enumerate(self.shape) if side > 1][-len(self.size)]
+        return type(self)(self.shape, axis, self.size[1:])
+
     def _require_fit(self, patch: PatchShape) -> None:
         kinds = "signal", "image", "volume"
         require(

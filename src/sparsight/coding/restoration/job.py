@@ -55,6 +55,8 @@ class Job:
         may_be_a_pile = patch is None and len(layout.size) == 3 and not as_volume
         if may_be_a_pile and not _is_volume(layout.pages(values)[0], layout.pages(gaps)[0]):
             layout = replace(layout, size=layout.size[1:])
+        elif may_be_a_pile:
+            layout = layout.with_thin_stack_as_channels()
         (patch or PatchShape(DEFAULT_SIDES[len(layout.size)], 1)).check_stride(stride)
         stored = np.ma.getdata(data) if np.ma.isMaskedArray(data) else values
         return cls(data, stored, gaps, layout, model, stride, n_jobs or (model and model.n_jobs) or None)

@@ -1,5 +1,6 @@
 """PNG, JPEG and the other formats that hold one picture."""
 
+import logging
 import struct
 from collections.abc import Iterator
 from io import BytesIO
@@ -18,6 +19,8 @@ _ABOUT_THE_PIXELS = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"hIS
 _END_OF_PNG_HEADER = 33
 _WITH_EXIF = ("PNG", "JPEG", "WEBP", "AVIF")
 _KEPT_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "F", "I", "I;16", "I;16B", "I;16L")
+
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # it warns about every interlaced PNG file
 
 
 def read_picture(path: Path) -> Original:

@@ -26,6 +26,7 @@ _PLAIN_KINDS = ("generic", "uniform")
 _COLOURS = {PHOTOMETRIC.MINISBLACK: "grey", PHOTOMETRIC.RGB: "RGB", PHOTOMETRIC.SEPARATED: "CMYK"}
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _DPI_PER_UNIT = {tifffile.RESUNIT.INCH: 1.0, tifffile.RESUNIT.CENTIMETER: 2.54}
+_STEEPEST_RAMP = 0.1  # of white, from one index to the next
 _LARGEST_CLASSIC = 2**32 - 2**25
 
 
@@ -61,8 +62,10 @@ def _layer(series: Any) -> tuple[Layer, dict[str, Any]]:
     """The layer, and those of its page's options that no longer hold for it."""
     page, values, axes = series.keyframe, series.asarray(), series.axes
     photometric, changed = page.photometric, {}
-    if photometric == PHOTOMETRIC.PALETTE and series.kind not in _DESCRIBED_KINDS and not _is_ramp(page.colormap):
-        values, axes, photometric = (page.colormap.T >> 8).astype(np.uint8)[values], axes + "S", PHOTOMETRIC.RGB
+    if photometric == PHOTOMETRIC.PALETTE and series.kind in _PLAIN_KINDS and not _is_ramp(page.colormap, values):
+        each = zip(series.pages, values.reshape(-1, *page.shape), strict=True)
+        coloured = [(own.aspage().colormap.T >> 8).astype(np.uint8).take(indices, axis=0) for own, indices in each]
+        values, axes, photometric = np.reshape(coloured, (*values.shape, 3)), axes + "S", PHOTOMETRIC.RGB
         changed = {"photometric": photometric, "colormap": None}
     elif photometric == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         photometric = PHOTOMETRIC.RGB  # which the decoder gives
@@ -72,9 +75,10 @@ def _layer(series: Any) -> tuple[Layer, dict[str, Any]]:
     return Layer(values, axes, colours, has_alpha, page.nodata if _NO_DATA in page.tags else None), changed
 
 
-def _is_ramp(colormap: np.ndarray) -> bool:
+def _is_ramp(colormap: np.ndarray, indices: np.ndarray) -> bool:
     """Whether a palette only colours measurements, as a microscope's does, so that its indices are the data."""
-    return bool(np.abs(np.diff(colormap.astype(float))).mean() < 0.03 * colormap.max())
+    steps = np.abs(np.diff(colormap[:, int(indices.min()) : int(indices.max()) + 1].astype(float)))
+    return bool(steps.size and steps.max() < _STEEPEST_RAMP * colormap.max())
 
 
 def _writes(series: Any, number: int, changed: dict[str, Any]) -> list[_Write]:
