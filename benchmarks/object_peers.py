@@ -7,12 +7,17 @@ import torch
 from torch import nn
 
 from benchmarks.object_scenes import SCENES
+from sparsight.objects.matcher.features import EDGE_CHANNELS, make_layer, pooled
+from sparsight.objects.pictures import as_bytes
 
 
 class SmallCnn:
-    """Four stride-2 convolutions with batch norm, and a linear head. Making its scenes is not counted as its time."""
+    """Four stride-2 convolutions with batch norm, and a linear head.
 
-    def __init__(self, train, seconds, seed, kinds=("clean", "half", "clutter", "both")):
+    It is trained on every kind of scene that it is tested on, shifts included. Making them is not counted as its time.
+    """
+
+    def __init__(self, train, seconds, seed, kinds=tuple(SCENES)):
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         rng, layers = np.random.default_rng(seed), []
@@ -22,9 +27,7 @@ class SmallCnn:
         optimiser, spent = torch.optim.AdamW(self.net.parameters(), 3e-3), 0.0
         while spent < seconds:
             rows = rng.integers(len(train.labels), size=32)
-            batch = np.array(
-                [SCENES[kinds[at % len(kinds)]](train, row, rng) for at, row in enumerate(rows)], np.float32
-            )
+            batch = np.array([SCENES[kinds[rng.integers(len(kinds))]](train, row, rng) for row in rows], np.float32)
             start = time.process_time()
             optimiser.param_groups[0]["lr"] = 3e-3 * min(1, 2 * (1 - spent / seconds))
             optimiser.zero_grad()
@@ -42,17 +45,14 @@ class SmallCnn:
 
 
 class NearestNeighbour:
-    """By cosine on the pooled edge descriptors that the object model starts from."""
+    """By cosine on the pooled edge descriptors that the matcher starts from."""
 
     def __init__(self, train):
         self.labels, self.stored = train.labels, self._features(train.images)
 
     @staticmethod
     def _features(images):
-        from sparsight.objects.edges import describe
-        from sparsight.objects.views import edges_of
-
-        features = np.array([describe(edges_of(image)).ravel() for image in images])
+        features = np.array([pooled(make_layer(as_bytes(image)), EDGE_CHANNELS).ravel() for image in images])
         return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-9)
 
     def predict(self, images):

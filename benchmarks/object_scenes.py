@@ -1,6 +1,8 @@
 """COIL-20 and the scenes that the object benchmarks are made of."""
 
+import os
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +32,13 @@ def coil():
         images, np.array([ndimage.binary_fill_holes(one > 0.04) for one in images]), data.labels - 1, data.poses
     )
     return every.where(data.poses % 5 != 2), every.where(data.poses % 5 == 2)
+
+
+@cache
+def yale():
+    """Twenty people of Extended Yale B: the pictures, their labels, and the light's angle in degrees."""
+    with np.load(Path(os.environ["SPARSIGHT_DATA"], "yale-b.npz")) as data:
+        return data["images"], data["labels"], data["light_angles"]
 
 
 @cache

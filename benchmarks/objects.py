@@ -1,10 +1,10 @@
-"""The object model on COIL-20 and the ORL faces, beside a CNN and nearest neighbour. Means of three seeds."""
+"""The matcher on COIL-20 and the ORL faces, beside a CNN and nearest neighbour."""
 
 import copy
 import tempfile
-import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -15,32 +15,33 @@ from benchmarks.object_scenes import SCENES, coil, crop_of, draw, pairs, photogr
 from sparsight import ObjectModel
 from sparsight.datasets import load_orl_faces
 from sparsight.objects import scenes
-from sparsight.objects.search import Query
-from sparsight.objects.shortlist import Filters
+from sparsight.objects.matcher import filters, poses
+from sparsight.objects.matcher.scene import Scene
+from sparsight.objects.pictures import as_bytes
 
-SEEDS = (0, 1, 2)
-SCENES_PER_VIEW = 10
-CNN_SECONDS = 40  # of CPU: all that two cores have in the 20 s that our training is allowed
+SCENES_PER_VIEW = 5
+CNN_SECONDS = 40  # of CPU, which is ten times what the matcher's training takes
 
 
 @cache
-def ours(seed, **settings):
+def ours():
     train, _ = coil()
-    return ObjectModel(random_state=seed, **settings).fit(train.images, train.labels)
+    return ObjectModel().fit(train.images, train.labels)
 
 
 @cache
-def cnn(seed):
-    return SmallCnn(coil()[0], CNN_SECONDS, seed)
+def cnn():
+    return SmallCnn(coil()[0], CNN_SECONDS, seed=0)
 
 
-def accuracy(make_model, name, per_view=SCENES_PER_VIEW):
-    """In percent. The seeds share out the scenes of each view."""
-    hits = []
-    for seed in SEEDS:
-        shown, truth = draw(name, coil()[1], seed, len(range(seed, per_view, len(SEEDS))))
-        hits.append(np.mean(make_model(seed).predict(shown) == truth.labels))
-    return f"{100 * np.mean(hits):.1f}"
+@cache
+def shown_scenes(name, per_view):
+    return draw(name, coil()[1], 0, per_view)
+
+
+def accuracy(model, name, per_view=SCENES_PER_VIEW):
+    shown, truth = shown_scenes(name, per_view)
+    return f"{100 * np.mean(model.predict(shown) == truth.labels):.1f}"
 
 
 def overlap(first, second):
@@ -51,9 +52,9 @@ def decibels(errors):
     return -10 * np.log10(np.mean(np.square(errors)))
 
 
-def print_means(title, measure):
-    """`measure(seed)` gives a mapping from names to figures."""
-    results = [measure(seed) for seed in SEEDS]
+def print_means(title, measure, seeds=(0,)):
+    """`measure(seed)` gives a mapping from names to figures. The seed draws the scenes; the matcher uses no chance."""
+    results = [measure(seed) for seed in seeds]
     print_table(
         title, ["Measure", "Mean"], [[name, f"{np.mean([one[name] for one in results]):.3f}"] for name in results[0]]
     )
@@ -61,12 +62,12 @@ def print_means(title, measure):
 
 def recognition():
     neighbour = NearestNeighbour(coil()[0])
-    rows = [[name, *(accuracy(model, name) for model in (ours, cnn, lambda _: neighbour))] for name in SCENES]
+    rows = [[name, *(accuracy(model, name) for model in (ours(), cnn(), neighbour))] for name in SCENES]
     print_table("Recognition, % right", ["Scene", "sparsight", "CNN", "Nearest neighbour"], rows)
 
 
 def _completion(seed):
-    model, (train, test) = ours(seed), coil()
+    model, (train, test) = ours(), coil()
     both, _ = draw("both", test, seed, 1)
     half, _ = draw("half", test, seed, 1)
     completed, hidden = model.reconstruct(half), test.masks & (half != test.images)
@@ -78,6 +79,7 @@ def _completion(seed):
     unprompted, listed = model.segment(shown).mask, model.recognize(shown)
     return {
         "mask IoU in both": overlap(model.segment(both).mask, test.masks),
+        "the same with threshold=0": overlap(copy.copy(model).set_params(threshold=0).segment(both).mask, test.masks),
         "dB from half, whole image": decibels(completed - test.images),
         "dB from half, hidden object pixels": decibels((completed - test.images)[hidden]),
         "the same, copying the nearest training view": decibels((copied - test.images)[hidden]),
@@ -102,7 +104,7 @@ def completion():
 
 
 def _detection(seed):
-    model, (train, test), rng = ours(seed), coil(), np.random.default_rng(seed)
+    model, (train, test), rng = ours(), coil(), np.random.default_rng(seed)
     shown, absent = [], []
     for image, mask, label in zip(*test[:3], strict=True):
         others = rng.choice(np.flatnonzero(test.labels != label), 5)
@@ -111,9 +113,9 @@ def _detection(seed):
     detected = np.r_[model.detect(shown, test.labels), model.detect(shown, absent)]
     left_out = rng.choice(20, 5, replace=False)
     fewer = train.where(~np.isin(train.labels, left_out))
-    familiarity = ObjectModel(random_state=seed).fit(fewer.images, fewer.labels).familiarity(test.images)
+    familiarity = ObjectModel().fit(fewer.images, fewer.labels).familiarity(test.images)
     is_known = ~np.isin(test.labels, left_out)
-    both, truth = draw("both", test, seed, 3)
+    both, truth = draw("both", test, seed, 1)
     proba = model.predict_proba(both)
     return {
         "detection in clutter, AUROC": roc_auc_score(np.repeat([1, 0], len(shown)), detected),
@@ -126,13 +128,13 @@ def _detection(seed):
 
 
 def detection():
-    print_means("Detection, unknown objects and calibration", _detection)
+    print_means("Detection, unknown objects and calibration", _detection, seeds=(0, 1, 2))
 
 
 def _imagination(seed):
     train, test = coil()
     labels = np.repeat(np.arange(20), 20)
-    drawn = ours(seed).imagine(labels, random_state=seed)
+    drawn = ours().imagine(labels, random_state=seed)
 
     def nearest(images, classes):
         errors = np.array([np.square(train.images - image).mean(axis=(1, 2)) for image in images])
@@ -141,7 +143,7 @@ def _imagination(seed):
 
     views, distance = nearest(drawn, labels)
     return {
-        "share that the CNN names rightly": np.mean(cnn(seed).predict(drawn) == labels),
+        "share that the CNN names rightly": np.mean(cnn().predict(drawn) == labels),
         "30° sectors in 20 draws": np.mean([len(set(poses // 6)) for poses in train.poses[views].reshape(20, 20)]),
         "median RMS distance to the nearest training view": distance,
         "the same for real test views": nearest(test.images, test.labels)[1],
@@ -155,7 +157,7 @@ def imagination():
 def _other_training(seed):
     (train, test), rng = coil(), np.random.default_rng(seed)
     few = train.where(np.isin(train.poses, [0, 9, 18, 26, 36, 45, 54, 63]))
-    model = ObjectModel(random_state=seed).fit(few.images, few.labels)
+    model = ObjectModel().fit(few.images, few.labels)
     half, truth = draw("half", test, seed, 3)
     results = {
         "8 views, clean": model.score(test.images, test.labels),
@@ -166,13 +168,13 @@ def _other_training(seed):
         [scenes.overlay(crop_of(backs, rng), image, mask) for image, mask in zip(*split[:2], strict=True)]
         for split, backs in zip((train, test), photographs(), strict=True)
     )
-    model = ObjectModel(random_state=seed).fit(over_train, train.labels)
+    model = ObjectModel().fit(over_train, train.labels)
     results["over photographs, no masks"] = model.score(over_test, test.labels)
     results["IoU of the masks that it inferred"] = overlap(model.masks_, train.masks)
 
     faces = load_orl_faces()
     is_train = faces.poses < 5
-    model = ObjectModel(random_state=seed).fit(faces.images[is_train], faces.labels[is_train])
+    model = ObjectModel().fit(faces.images[is_train], faces.labels[is_train])
     shown, labels = faces.images[~is_train].copy(), faces.labels[~is_train]
     results["ORL faces"] = model.score(shown, labels)
     shown[:, 75:] = 0
@@ -183,71 +185,63 @@ def other_training():
     print_means("Other training sets, share right", _other_training)
 
 
-class _WithoutCheck:
-    """The network's own answer, from its last layer."""
+class _ShortlistAlone:
+    """The class of the view whose matched filter responds most, with no check."""
 
     def __init__(self, model):
-        self.searcher = model._searcher()
+        self.index = model._index
 
     def predict(self, images):
-        passes = [self.searcher._passes(Query(self.searcher.look(image)))[0] for image in images]
-        return self.searcher._settle(passes, self.searcher._bottom_up(passes)[0])[1].argmax(axis=1)
+        def best_view(image):
+            scene = Scene(as_bytes(image), use_colour=False)
+            patch = scene.straightened(poses.filling(64), 64, scene.all_free())
+            return self.index.shortlist.propose(patch.layer, reach=2)[1].argmax()
+
+        return self.index.views.classes[[best_view(image) for image in images]]
 
 
-@cache
-def _without_network(seed):
-    """The check on a shortlist by plain cosine over the same shifts, with no say for the network's layers."""
-    model = copy.deepcopy(ours(seed)).set_params(n_jobs=None)
-    model.network_.set_params(feedback=False, laterals=False)
-    model._arrays["Filters"] = Filters.of(NearestNeighbour._features(model.views_))._asdict()
-    model._arrays["Calibration"]["cues"][2:] = 0
+def _without_whitening():
+    """Only the whitening goes: the filters are the same pooled views, compared by cosine."""
+    model = copy.deepcopy(ours())
+    with mock.patch.object(filters, "whitener", lambda samples, side, _: np.eye(samples[0].size, dtype=np.float32)):
+        model.predict(model.views_[:1])
     return model
 
 
 def ablation():
     variants = {
-        "whole model": ours,
-        "no feedback links": lambda seed: ours(seed, feedback=False),
-        "no lateral links": lambda seed: ours(seed, laterals=False),
-        "network without the top-down check": lambda seed: _WithoutCheck(ours(seed)),
-        "check without the network": _without_network,
+        "whole matcher": ours(),
+        "shortlist without the check": _ShortlistAlone(ours()),
+        "check, on a shortlist without whitening": _without_whitening(),
     }
     names = ["both", "box", "stripes", "the same, half hidden"]
-    rows = [[variant, *(accuracy(model, name, 3) for name in names)] for variant, model in variants.items()]
+    rows = [[variant, *(accuracy(model, name, 2) for name in names)] for variant, model in variants.items()]
     print_table("Ablation", ["Model", *names[:3], "moved and half hidden"], rows)
 
 
 def cost():
-    train, test = coil()
-    model, rows = ours(0), []
-    model.recognize(test.images[:2])  # compiled, or read from the cache, before anything is timed
-    both, _ = draw("both", test, 0, 2)
+    (train, test), faces, rows = coil(), load_orl_faces(), []
+    both, _ = draw("both", test, 0, 1)
+    ours().segment(both[:40])  # compiled, or read from the cache, before anything is timed
     for n_jobs in (1, 2):
-        start = time.perf_counter()
-        model = ObjectModel(random_state=0, n_jobs=n_jobs).fit(train.images, train.labels)
-        row = [n_jobs, f"{time.perf_counter() - start:.1f}"]
-        for method, images in (
+        seconds, model = timed(lambda n_jobs=n_jobs: ObjectModel(n_jobs=n_jobs).fit(train.images, train.labels))
+        model.recognize([np.pad(test.images[0], 20)])
+        jobs = (
             (model.predict, test.images),
             (model.predict, both),
             (model.recognize, test.images),
             (model.segment, both),
-        ):
-            row.append(f"{1000 * timed(lambda method=method, images=images: method(images), 2)[0] / len(images):.2f}")
-        rows.append([*row, f"{1000 * timed(lambda model=model: model.predict(test.images[:1]), 20)[0]:.1f}"])
-    header = [
-        "Cores",
-        "Training, s",
-        "predict, clean, ms",
-        "predict, both, ms",
-        "recognize, ms",
-        "segment, ms",
-        "predict, one image, ms",
-    ]
+        )
+        times = [timed(partial(method, images))[0] / len(images) for method, images in jobs]
+        rows.append([n_jobs, f"{seconds:.1f}", *(f"{1000 * one:.1f}" for one in times)])
+    header = ["Cores", "Training, s", "predict, clean, ms", "predict, both, ms", "recognize, ms", "segment, ms"]
     print_table("Cost", header, rows)
+    models = {"COIL-20": ours(), "ORL": ObjectModel().fit(faces.images[faces.poses < 5], faces.labels[faces.poses < 5])}
     with tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder, "coil.npz"))
-        print(f"\nModel file: {Path(folder, 'coil.npz').stat().st_size / 1e6:.0f} MB.")
-    print(f"The CNN on one core: {1000 * timed(lambda: cnn(0).predict(both), 3)[0] / len(both):.2f} ms an image.")
+        for name, model in models.items():
+            model.save(Path(folder, name))
+        sizes = [[name, f"{Path(folder, name).stat().st_size / 1e6:.1f}"] for name in models]
+    print_table("Model files", ["Trained on", "MB"], sizes)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,16 @@
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
 from sparsight import ObjectModel
 from sparsight.datasets import make_objects
-from sparsight.report.objects import Examples
+
+
+class Examples(NamedTuple):
+    images: np.ndarray
+    masks: np.ndarray
+    labels: np.ndarray
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 from sklearn.metrics import roc_auc_score
 
+from sparsight import ObjectModel, load
 from sparsight.datasets import make_objects
 from sparsight.objects import evaluate, scenes
 from sparsight.objects.pictures import as_floats
@@ -71,17 +72,17 @@ def test_two_objects_are_both_listed_and_either_can_be_expected(model, held_out)
 
 
 def test_an_object_off_centre_in_a_large_photograph(model, held_out):
-    photograph = Image.fromarray(load_sample_image("china.jpg")).resize((2000, 1500))
-    large = make_objects(n_views=7, size=500)
+    photograph = Image.fromarray(load_sample_image("china.jpg")).resize((1000, 750))
+    large = make_objects(n_views=7, size=250)
     row = np.flatnonzero(large.labels == "elephant")[1]
     image, mask = Image.fromarray(large.images[row]), Image.fromarray(large.masks[row])
-    photograph.paste(image, (1400, 150), mask)
-    truth = np.pad(mask, ((150, 850), (1400, 100)))
+    photograph.paste(image, (700, 75), mask)
+    truth = np.pad(mask, ((75, 425), (700, 50)))
     [[found]] = model.recognize([photograph])
     assert found.label == "elephant" and found.probability > 0.5
-    assert np.abs(np.subtract(found.box, Image.fromarray(truth).getbbox())).max() < 60
+    assert np.abs(np.subtract(found.box, Image.fromarray(truth).getbbox())).max() < 20
     result = model.segment([photograph, held_out.images[0]])
-    assert [image.shape for image in result.image] == [(1500, 2000, 3), (64, 64)]
+    assert [image.shape for image in result.image] == [(750, 1000, 3), (64, 64)]
     assert overlap(result.mask[0], truth) > 0.7
 
 
@@ -90,7 +91,7 @@ def test_unknown_things_are_unknown(model, toys):
     familiarity = model.familiarity([*known.images, *unknown.images])
     assert roc_auc_score(np.arange(len(familiarity)) < len(known.images), familiarity) > 0.95
     assert np.mean([bool(found) for found in model.recognize(known.images)]) > 0.9
-    assert np.mean([bool(found) for found in model.recognize(unknown.images)]) <= 0.25  # the teapot is a duck
+    assert np.mean([bool(found) for found in model.recognize(unknown.images)]) <= 0.1
     nothing = [np.zeros((64, 64)), np.ones((9, 300)), np.random.default_rng(0).random((64, 64))]
     assert model.recognize(nothing) == [[], [], []]
     assert np.isin(model.predict(nothing), model.classes_).all()
@@ -125,16 +126,19 @@ def test_imagination_is_varied_seeded_and_of_the_right_object(model):
     assert np.array_equal(drawn, model.imagine(labels, random_state=1))
 
 
-def test_trace_settles_on_the_object_code_and_completes_edges(model, held_out):
-    half, whole = model.trace(scenes_of(held_out, 1)), model.trace(held_out.images)
-    assert [state.shape[2] for state in half.states] == model.network_.layer_sizes_.tolist()
-    assert (
-        np.mean(model.classes_[(whole.states[-1][:, -1] @ model.network_.codes_.T).argmax(1)] == held_out.labels) > 0.9
-    )
-    wanted = whole.edges[:, 0].ravel()
-    assert np.corrcoef(half.edges[:, -2].ravel(), wanted)[0, 1] > np.corrcoef(half.edges[:, 0].ravel(), wanted)[0, 1]
-    expected = model.trace(held_out.images[:1], expect=model.classes_[3])
-    assert np.array_equal(expected.states[-1][0, 0] > 0, model.network_.codes_[3])
+def test_a_default_model_trains_its_network_only_when_asked(toys, held_out, tmp_path):
+    model = ObjectModel(random_state=0, laterals=False).fit(toys[0].images[:60:3], toys[0].labels[:60:3])
+    shown, labels = held_out.images[:12], held_out.labels[:12]
+    before = model.inspect(shown[0]).probabilities
+    assert "_network" not in vars(model)
+    trace = model.trace([np.pad(image, ((0, 30), (50, 0))) for image in shown])
+    assert [state.shape[2] for state in trace.states] == model.network_.layer_sizes_.tolist()
+    assert np.mean(model.classes_[(trace.states[-1][:, -1] @ model.network_.codes_.T).argmax(1)] == labels) > 0.9
+    assert not model.network_.laterals and model.dictionary_.components_.ndim == 2
+    model.save(tmp_path / "model.npz")
+    assert np.array_equal(load(tmp_path / "model.npz").network_.weights_, model.network_.weights_)
+    model.network_.weights_[:] = np.nan
+    assert np.array_equal(model.predict_proba(shown[:1])[0], before)
 
 
 def test_evaluation(model, held_out):
@@ -152,6 +156,7 @@ def test_evaluation(model, held_out):
         ([], "no images"),
         (np.full((1, 64, 64), np.nan), r"in \[0, 1\]"),
         (np.full((1, 64, 64), 255.0), r"in \[0, 1\]"),
+        (np.ma.masked_equal(np.eye(64)[None], 1), "masked array"),
         (np.zeros((1, 64, 64), int), "uint8"),
         (np.broadcast_to(np.uint8(0), (1, 20_000, 20_000)), "limit"),
     ],

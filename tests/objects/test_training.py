@@ -9,10 +9,8 @@ from sklearn.exceptions import NotFittedError
 
 import sparsight
 from sparsight import ObjectModel
-from sparsight._core.persist import checkpoint
 from sparsight._core.persist.archive import read_archive, write_archive
 from sparsight.datasets import make_objects
-from sparsight.network import dynamics
 from sparsight.objects import scenes
 from sparsight.objects.masks import off_plain_background
 from tests.objects.test_inference import overlap, scenes_of
@@ -38,38 +36,44 @@ def test_saving_threads_and_batches_change_nothing(model, held_out, tmp_path):
     assert loaded.recognize(shown[:4]) == model.recognize(shown[:4])
 
 
-def test_a_resumed_fit_on_one_thread_equals_a_whole_one_on_two(few, tmp_path, monkeypatch):
+def test_the_network_engine_answers_through_the_same_methods(few, held_out, tmp_path):
     images, _, labels = few
-    whole, learn, calls = fit(images, labels, n_jobs=2), dynamics.learn, []
+    fit(images, labels, engine="network", checkpoint=tmp_path / "state").save(tmp_path / "model.npz")
+    model, shown = sparsight.load(tmp_path / "model.npz"), np.kron(held_out.images[:18], np.ones((1, 2, 2), np.uint8))
+    assert not (tmp_path / "state").exists() and model.held_out_.tried.tolist() == [10, 10, 10]
+    assert model.score(shown, held_out.labels[:18]) > 0.9
+    assert (
+        np.median(model.detect(shown, held_out.labels[:18])) > 0.5 > np.median(model.detect(shown, labels[::-1][:18]))
+    )
+    drawn, masks = model.segment(shown), np.kron(held_out.masks[:18], np.ones((1, 2, 2), bool))
+    assert drawn.image.shape == shown.shape and overlap(drawn.mask, masks) > 0.5
+    assert model.inspect(shown[0]).found == model.recognize(shown[:1])[0] and model.recognize([0 * shown[0]]) == [[]]
+    assert (model.predict(model.imagine(model.classes_)) == model.classes_).all()
+    codes = model.network_.codes_.copy()
+    model.partial_fit(held_out.images[18:24], ["A new one"] * 6)
+    assert np.array_equal(model.network_.codes_[1:], codes)
+    model.network_.weights_[:] = 0
+    assert model.score(shown, held_out.labels[:18]) < 0.5
 
-    def stop_at_the_fifth(*args):
-        calls.append(1)
-        if len(calls) == 5:
-            raise KeyboardInterrupt
-        return learn(*args)
 
-    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_WRITES", 0)
-    monkeypatch.setattr(dynamics, "learn", stop_at_the_fifth)
-    with pytest.raises(KeyboardInterrupt):
-        fit(images, labels, n_jobs=1, checkpoint=tmp_path / "state")
-    resumed = fit(images, labels, n_jobs=1, checkpoint=tmp_path / "state")
-    assert len(calls) == len(whole.network_.history_) + 1
-    assert np.array_equal(resumed.network_.weights_, whole.network_.weights_)
-    assert np.array_equal(resumed.familiarity(images), whole.familiarity(images))
-    assert not (tmp_path / "state").exists()
+def test_held_out_figures_expose_shuffled_labels(model, few):
+    images, _, labels = few
+    assert model.held_out_.accuracies[0] > 0.97 > model.held_out_.accuracies[-1]
+    assert fit(images, np.random.default_rng(0).permutation(labels)).held_out_.accuracies[0] < 0.6
+    assert fit(images[9:], labels[9:]).held_out_.tried.tolist() == [0, 10, 10]
+    assert fit(images[::10], labels[::10]).held_out_ is None
 
 
-def test_partial_fit_adds_objects_and_keeps_the_old_codes(model, toys):
+def test_partial_fit_adds_objects(model, toys):
     _, old, new = toys
     grown = copy.deepcopy(model).partial_fit(new.images, np.char.add("A ", new.labels))
     assert grown.score(old.images, old.labels) == 1
     assert grown.score(new.images, np.char.add("A ", new.labels)) == 1
-    assert np.array_equal(grown.network_.object_codes(model.classes_), model.network_.codes_)
 
 
 def test_units_are_capped_and_a_rare_class_keeps_its_own(toys, held_out):
     images, _, labels = (part[:61] for part in toys[0])
-    small = fit(images, labels, n_units=25, method="focuss")
+    small = fit(images, labels, n_units=25)
     assert sorted(np.unique(small.view_labels_, return_counts=True)[1]) == [1, 12, 12]
     assert small.score(held_out.images[:12], held_out.labels[:12]) == 1
 
@@ -148,26 +152,47 @@ def test_bad_training_input_is_refused(few):
         ObjectModel().predict(images)
 
 
-def test_a_version_1_file_gives_the_results_it_gave():
+def test_a_version_1_file_opens_whole_and_still_recognises(tmp_path):
     saved, images = sparsight.load(VERSION_1["objects"]), make_objects(n_views=4).images[:8]
-    expected = json.loads(VERSION_1["objects"].with_suffix(".json").read_text())
+    expected, old = (
+        json.loads(VERSION_1["objects"].with_suffix(".json").read_text()),
+        read_archive(VERSION_1["objects"]),
+    )
     assert saved.predict(images).tolist() == expected["labels"]
-    np.testing.assert_allclose(saved.familiarity(images), expected["familiarity"], atol=0.3)
+    assert (saved.familiarity(images)[np.greater(expected["familiarity"], 5)] > 0).all()
+    assert [one.label for one in saved.recognize([np.rot90(np.pad(images[0], 30))])[0]] == expected["labels"][:1]
+    assert saved.trace(images[:1]).frames.shape == (1, 64, 64)
+    saved.save(tmp_path / "again.npz")
+    again = sparsight.load(tmp_path / "again.npz")
+    assert np.array_equal(again.views_, old["fitted"]["_arrays"]["Views"]["pixels"])
+    assert np.array_equal(again.former_network_.weights_, old["parts"]["network_"]["fitted"]["weights_"])
 
 
-def test_no_inconsistent_array_reaches_a_kernel(tmp_path):
-    content = read_archive(VERSION_1["objects"])
+def test_no_inconsistent_array_reaches_a_kernel(few, tmp_path):
+    fit(np.kron(few[0][::5], np.ones((1, 2, 2), np.uint8)), few[2][::5]).save(tmp_path / "good.npz")
+    content = read_archive(tmp_path / "good.npz")
     for group in content["fitted"]["_arrays"].values():
         for name, array in group.items():
-            if isinstance(array, np.ndarray) and array.size:
-                group[name] = array[1:]
-                write_archive(tmp_path / "bad.npz", content)
-                group[name] = array
-                with pytest.raises(ValueError, match="Cannot load"):
-                    sparsight.load(tmp_path / "bad.npz")
+            group[name] = array[1:]
+            write_archive(tmp_path / "bad.npz", content)
+            group[name] = array
+            with pytest.raises(ValueError, match="Cannot load"):
+                sparsight.load(tmp_path / "bad.npz")
 
 
-def test_feedback_draws_edges_even_with_ten_views():
-    toys = make_objects(n_views=5)
-    edges = fit(toys.images[:10], toys.labels[:10]).trace(toys.images[:10]).edges[:, -1]
-    assert np.median(edges.max(axis=(1, 2))) > 0.15
+def test_the_paper_of_a_printed_card_is_part_of_it():
+    card = np.full((90, 60), 0.9, np.float32)
+    card[3:12, 3:9] = card[-12:-3, -9:-3] = card[35:55, 22:38] = 0.1
+    assert off_plain_background(card).all()
+    card[3:12] = card[-12:] = 0.9
+    assert np.array_equal(off_plain_background(card), card < 0.5)
+
+
+@pytest.mark.parametrize("n_known", [2, 7])
+def test_other_toys_are_unknown_however_few_are_known(n_known):
+    made = make_objects(n_views=12)
+    is_stranger = np.isin(made.labels, ["teapot", "locomotive", "truck"])
+    rows = np.flatnonzero(~is_stranger & (made.poses % 2 == 0))[: 6 * n_known]
+    assert not any(
+        fit(made.images[rows], made.labels[rows]).recognize(made.images[is_stranger & (made.poses % 4 == 0)])
+    )

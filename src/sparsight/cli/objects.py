@@ -29,14 +29,19 @@ from sparsight.io.wording import count, made_unique, some_of
 
 if TYPE_CHECKING:
     from sparsight.io import ImageCollection
-    from sparsight.objects import ObjectModel
+    from sparsight.objects import ObjectModel, Recognition
 
 app = App(name="objects", help="Recognise, complete and segment objects in pictures.")
 
-_SEARCHED_SIDE = 1024  # the search needs no more, and JPEG files decode far faster when they may shrink
+_FOUND_COLUMNS = [
+    *("image", "label", "probability", "left", "top", "right", "bottom", "angle", "scale"),
+    *(f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"),
+    *("score", "best_guess", "guess_probability"),
+]
 _PIXELS_AT_ONCE = 1 << 22
 
 Expect = Annotated[str | None, Parameter(help="The class to look for, rather than the most prominent object.")]
+Threshold = Annotated[float | None, Parameter(help="The probability above which an object is found. By default 0.5.")]
 
 
 @app.command(sort_key=0)
@@ -48,7 +53,8 @@ def train(
     add_to: Path | None = None,
     show_masks: Path | None = None,
     units: int | None = None,
-    method: Literal["greedy", "focuss"] = "greedy",
+    engine: Literal["matcher", "network"] | None = None,
+    method: Literal["greedy", "focuss"] | None = None,
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
@@ -63,9 +69,12 @@ def train(
     show_masks
         An image to write, with a sample of the stored views and the masks that were given or inferred.
     units
-        The most views to store. By default 1,280, or 10 for each class.
+        The most views to store. By default 1,440, or 10 for each class.
+    engine
+        The matcher, the default, finds objects anywhere in photographs. The network is the paper's recurrent system,
+        for pictures of one centred object.
     method
-        The sparse coder.
+        The network's sparse coder. By default greedy.
     """
     check_output(output, *inputs, add_to, formats=MODELS)
     check_output(show_masks, *inputs, add_to, formats=PICTURES)
@@ -74,16 +83,18 @@ def train(
         from sparsight.io.images.files import writable_format
 
         writable_format(show_masks)
-    images = read_pictures(inputs, labelled=True, max_side=_SEARCHED_SIDE)
+    images = read_pictures(inputs, labelled=True)
     check_not_inputs([output, show_masks], images.paths)
-    model = sparsight.ObjectModel(method=method) if add_to is None else load_model(add_to, "ObjectModel")
-    checkpoint = checkpoint_for(output)
-    model.set_params(
-        n_units=model.n_units if units is None else units, random_state=seed, n_jobs=jobs, checkpoint=checkpoint
-    )
-    labels = images.labels if add_to is None else _as_known(model, images.labels, strict=False)
+    model = sparsight.ObjectModel() if add_to is None else load_model(add_to, "ObjectModel")
+    chosen = {"n_units": units, "engine": engine, "method": method}
+    model.set_params(**{name: value for name, value in chosen.items() if value is not None})
+    model.set_params(random_state=seed, n_jobs=jobs, checkpoint=checkpoint_for(output))
+    labels: Any = images.labels if add_to is None else _as_known(model, images.labels, strict=False)
     model.partial_fit(images, labels, images.masks).save(output)
     say(f"Wrote {output}: {count(len(model.classes_), 'class', 'classes')} in {count(len(model.views_), 'view')}.")
+    if (figures := model.held_out_) is not None:
+        right, tried = figures.right[:, 0].sum(), figures.tried.sum()
+        say(f"Of {count(tried, 'training picture')} that it was not allowed to use, it names {right:,} rightly.")
     if show_masks is not None:
         from sparsight.report.sheets import masked_views, tile_sheet
 
@@ -92,27 +103,65 @@ def train(
 
 @app.command(sort_key=1)
 def recognize(
-    model: Path, inputs: list[Path], /, *, output: Output = None, json: Json = False, jobs: Jobs = None
+    model: Path,
+    inputs: list[Path],
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    draw: Path | None = None,
+    threshold: Threshold = None,
+    json: Json = False,
+    jobs: Jobs = None,
 ) -> None:
-    """List each picture's known objects, the most prominent first, with probability and box; or say 'unknown'."""
-    objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE)
-    rows: list[list[Any]] = []
-    for file, found in zip(images.files, objects.recognize(images), strict=True):
-        zoom = max(max(file.shape) / _SEARCHED_SIDE, 1)
-        for one in found:
-            box = [min(round(edge * zoom), side) for edge, side in zip(one.box, file.shape[::-1] * 2, strict=True)]
-            rows.append([file.name, one.label, round(one.probability, 4), *box])
-        if not found:
-            rows.append([file.name, "unknown", *[None] * 5])
-    write_results(output, ["image", "label", "probability", "left", "top", "right", "bottom"], [rows], as_json=json)
+    """List each picture's known objects, the most prominent first, with probability, box and pose; or say 'unknown'.
+
+    Parameters
+    ----------
+    output
+        Write the table here instead of to standard output. If this is an image, such as out.png, it is drawn too.
+    draw
+        An image to write with the objects outlined, or a folder for several.
+    """
+    from sparsight.objects import draw_outlines
+
+    if output is not None and output.suffix.lower() in PICTURES:
+        if draw is not None:
+            raise ValueError("Both -o and --draw name a picture. Give -o a table, such as found.csv, or leave it out.")
+        output, draw = None, output
+    check_distinct(output, draw)
+    objects, images = _open(model, inputs, output, jobs, threshold)
+    targets = [] if draw is None else _picture_targets(draw, images, model)
+    answers = objects.recognize(images)
+    rows = [row for name, found in zip(images.names, answers, strict=True) for row in _rows(name, found)]
+    write_results(output, _FOUND_COLUMNS, [rows], as_json=json)
+    for index, target in enumerate(targets):
+        write_picture(target, draw_outlines(images[index], answers[index]))
+
+
+def _rows(name: str, found: "Recognition") -> list[list[Any]]:
+    if not found:
+        guess = found.best_guess
+        return [[name, "unknown", *[None] * (len(_FOUND_COLUMNS) - 4), guess.label, round(guess.probability, 4)]]
+    poses = ([round(one.angle, 1), round(one.scale, 3), *one.corners.round(1).ravel().tolist()] for one in found)
+    return [
+        [name, one.label, round(one.probability, 4), *one.box, *pose, round(one.score, 2), None, None]
+        for one, pose in zip(found, poses, strict=True)
+    ]
 
 
 @app.command(sort_key=2)
 def reconstruct(
-    model: Path, inputs: list[Path], /, *, output: Pictures, expect: Expect = None, jobs: Jobs = None
+    model: Path,
+    inputs: list[Path],
+    /,
+    *,
+    output: Pictures,
+    expect: Expect = None,
+    threshold: Threshold = None,
+    jobs: Jobs = None,
 ) -> None:
     """Draw each picture's object alone, with its hidden parts filled in."""
-    _draw(model, inputs, output, expect, jobs, "image")
+    _draw(model, inputs, output, expect, threshold, jobs, "image")
 
 
 @app.command(sort_key=3)
@@ -124,10 +173,11 @@ def segment(
     output: Pictures,
     expect: Expect = None,
     visible: Annotated[bool, Parameter(negative=(), help="Mark only the part that shows.")] = False,
+    threshold: Threshold = None,
     jobs: Jobs = None,
 ) -> None:
     """Write each picture's mask: white on the whole object, hidden parts included."""
-    _draw(model, inputs, output, expect, jobs, "visible" if visible else "mask")
+    _draw(model, inputs, output, expect, threshold, jobs, "visible" if visible else "mask")
 
 
 @app.command(sort_key=4)
@@ -142,7 +192,7 @@ def detect(
     jobs: Jobs = None,
 ) -> None:
     """Give the probability that the expected object is in each picture."""
-    objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE)
+    objects, images = _open(model, inputs, output, jobs)
     probabilities = objects.detect(images, _as_known(objects, [expect]))
     rows = [[name, expect, round(float(value), 4)] for name, value in zip(images.names, probabilities, strict=True)]
     write_results(output, ["image", "expected", "probability"], [rows], as_json=json)
@@ -207,7 +257,7 @@ def evaluate(
 
     check_output(confusion, model, *inputs)
     check_distinct(output, confusion)
-    objects, images = _open(model, inputs, output, jobs, _SEARCHED_SIDE, labelled=True)
+    objects, images = _open(model, inputs, output, jobs, labelled=True)
     check_not_inputs([confusion], images.paths)
     result = evaluation.evaluate(objects, images, _as_known(objects, images.labels), hide or evaluation.SHARES, seed)
     write_results(
@@ -228,11 +278,20 @@ def evaluate(
 
 
 def _open(
-    model: Path, inputs: list[Path], output: Path | None, jobs: int | None, max_side: int | None, labelled: bool = False
+    model: Path,
+    inputs: list[Path],
+    output: Path | None,
+    jobs: int | None,
+    threshold: float | None = None,
+    labelled: bool = False,
 ) -> tuple["ObjectModel", "ImageCollection"]:
     check_output(output, model, *inputs)
     objects = load_model(model, "ObjectModel", jobs)
-    images = read_pictures(inputs, labelled=labelled, max_side=max_side)
+    if threshold is not None:
+        if not 0 <= threshold <= 1:
+            raise ValueError("--threshold is a probability, from 0 to 1.")
+        objects.set_params(threshold=threshold)
+    images = read_pictures(inputs, labelled=labelled)
     check_not_inputs([output], images.paths)
     return objects, images
 
@@ -248,20 +307,35 @@ def _as_known(model: "ObjectModel", names: Any, strict: bool = True) -> list[Any
     return [known.get(name, name) for name in names]
 
 
-def _draw(model: Path, inputs: list[Path], output: Path, expect: str | None, jobs: int | None, field: str) -> None:
-    objects, images = _open(model, inputs, None, jobs, None)
-    expected = None if expect is None else _as_known(objects, [expect])
+def _picture_targets(output: Path, images: "ImageCollection", model: Path) -> list[Path]:
     targets = picture_targets(output, images, model)
-    if output.is_dir():
+    if targets != [output]:
         check_replaceable(targets)
+    return targets
+
+
+def _draw(
+    model: Path,
+    inputs: list[Path],
+    output: Path,
+    expect: str | None,
+    threshold: float | None,
+    jobs: int | None,
+    field: str,
+) -> None:
+    objects, images = _open(model, inputs, None, jobs, threshold)
+    expected = None if expect is None else _as_known(objects, [expect])
+    targets, empty = _picture_targets(output, images, model), []
     with task("Drawing", len(images)) as advance:
         for group in _groups(images):
-            for target, result in zip(
-                targets[group], getattr(objects.segment(images[group], expected), field), strict=True
-            ):
+            drawn = objects.segment(images[group], expected)
+            for target, mask, result in zip(targets[group], drawn.mask, getattr(drawn, field), strict=True):
                 write_picture(target, result)
+                empty += [] if mask.any() else [target.name]
                 advance(1)
     say(f"Wrote {count(len(targets), 'image')} to {output}.")
+    if empty:
+        say(f"Nothing was found for {some_of(empty)}, so it is blank. Give --threshold 0 to draw the best guess.")
 
 
 def _groups(images: "ImageCollection") -> Iterator[slice]:

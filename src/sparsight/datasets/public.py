@@ -26,7 +26,23 @@ _COIL_SHA256 = "517c5594820eb40066ba0ff6842e7f09392bf7fde849bf9cb9c28445b0f29e88
 
 
 def load_mnist(split: str = "train") -> ImageSet:
-    """MNIST (LeCun and Cortes): 60,000 "train" or 10,000 "test" digits of 28x28. `images > 127` binarises them."""
+    """MNIST (LeCun and Cortes): 60,000 "train" or 10,000 "test" digits of 28x28. `images > 127` binarises them.
+
+    Parameters
+    ----------
+    split : {"train", "test"}, default="train"
+
+    Returns
+    -------
+    ImageSet
+        The digits and their labels. They are downloaded once, unless `$SPARSIGHT_DATA/mnist` has them.
+
+    Examples
+    --------
+    >>> from sparsight import datasets
+    >>> datasets.load_mnist("test").images.shape  # doctest: +SKIP
+    (10000, 28, 28)
+    """
     if split not in ("train", "test"):
         raise ValueError(f"split must be 'train' or 'test', not {split!r}.")
     prefix = "train" if split == "train" else "t10k"
@@ -39,7 +55,24 @@ def load_mnist(split: str = "train") -> ImageSet:
 
 
 def load_coil20(size: int = 64) -> ImageSet:
-    """COIL-20 (Nene, Nayar and Murase, 1996): objects 1 to 20 in 72 poses, averaged down from 128x128 to `size`."""
+    """COIL-20 (Nene, Nayar and Murase, 1996): objects 1 to 20 in 72 poses, averaged down from 128x128 to `size`.
+
+    Parameters
+    ----------
+    size : int, default=64
+        The pixels along each side.
+
+    Returns
+    -------
+    ImageSet
+        With poses and angles. It is downloaded once, unless `$SPARSIGHT_DATA/coil-20` has it.
+
+    Examples
+    --------
+    >>> from sparsight import datasets
+    >>> datasets.load_coil20().images.shape  # doctest: +SKIP
+    (1440, 64, 64)
+    """
     folder = _local("coil-20")
     if folder is None:
         import pooch
@@ -55,6 +88,17 @@ def load_orl_faces() -> ImageSet:
     """The ORL faces (Olivetti Research Laboratory; Samaria and Harter, 1994): people 1 to 40, ten 92x112 pictures each.
 
     They are never downloaded: put the folders s1 to s40 in `$SPARSIGHT_DATA/orl-faces`.
+
+    Returns
+    -------
+    ImageSet
+        With each picture's number as its pose.
+
+    Examples
+    --------
+    >>> from sparsight import datasets
+    >>> datasets.load_orl_faces().images.shape  # doctest: +SKIP
+    (400, 112, 92)
     """
     folder = _local("orl-faces")
     if folder is None:
@@ -67,7 +111,19 @@ def load_orl_faces() -> ImageSet:
 
 
 def load_digits() -> ImageSet:
-    """scikit-learn's 1,797 digits of 8x8 (Alpaydin and Kaynak), scaled to 0-255. They need no download."""
+    """scikit-learn's 1,797 digits of 8x8 (Alpaydin and Kaynak), scaled to 0-255. They need no download.
+
+    Returns
+    -------
+    ImageSet
+        The digits and their labels.
+
+    Examples
+    --------
+    >>> from sparsight import datasets
+    >>> datasets.load_digits().images.shape
+    (1797, 8, 8)
+    """
     from sklearn import datasets
 
     digits = datasets.load_digits()

@@ -15,7 +15,26 @@ _KEY_LIGHT, _FILL_LIGHT, _HIGHLIGHT = (
 
 
 def make_objects(n_views: int = 180, size: int = 64) -> ImageSet:
-    """Render ten toys on black, each in `n_views` equal steps of a full turn. Labels are their names."""
+    """Render ten toys on black, each in `n_views` equal steps of a full turn. Labels are their names.
+
+    Parameters
+    ----------
+    n_views : int, default=180
+        The views of each toy.
+    size : int, default=64
+        The pixels along each side.
+
+    Returns
+    -------
+    ImageSet
+        With every field.
+
+    Examples
+    --------
+    >>> from sparsight.datasets import make_objects
+    >>> make_objects(n_views=2, size=32).images.shape
+    (20, 32, 32)
+    """
     if n_views < 1 or size < 1:
         raise ValueError("n_views and size must be at least 1.")
     angles = np.arange(n_views) * 360 / n_views

@@ -15,9 +15,21 @@ SHARES = (0.0, 0.25, 0.5, 0.75)
 
 
 class Evaluation(NamedTuple):
-    shares: np.ndarray  # of each picture that was hidden
-    accuracies: np.ndarray  # at each share
-    confusion: np.ndarray  # (true class, named class), at the first share, in the order of `classes_`
+    """What `evaluate` measured.
+
+    Attributes
+    ----------
+    shares : ndarray of shape (n_shares,)
+        The share of each picture that was hidden.
+    accuracies : ndarray of shape (n_shares,)
+        The share of the pictures that was named rightly.
+    confusion : ndarray of shape (n_classes, n_classes)
+        How often each class (a row) was named as each (a column) at the first share, in the order of `classes_`.
+    """
+
+    shares: np.ndarray
+    accuracies: np.ndarray
+    confusion: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,33 @@ class _PartlyHidden(Sequence[Any]):
 def evaluate(
     model: ObjectModel, images: Any, labels: Any, shares: Sequence[float] = SHARES, random_state: int = 0
 ) -> Evaluation:
-    """Accuracy with each share of every picture painted black, beyond a straight line at a random angle."""
+    """Accuracy with each share of every picture painted black, beyond a straight line at a random angle.
+
+    Parameters
+    ----------
+    model : ObjectModel
+    images : array or list of arrays
+        Pictures that the model was not trained on.
+    labels : array-like of shape (n_images,)
+    shares : sequence of float, default=(0, 0.25, 0.5, 0.75)
+        The shares to hide.
+    random_state : int, default=0
+        The seed of the lines' angles.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> from sparsight import ObjectModel
+    >>> from sparsight.datasets import make_objects
+    >>> from sparsight.objects import evaluate
+    >>> toys = make_objects(n_views=1)
+    >>> model = ObjectModel().fit(toys.images, toys.labels)
+    >>> evaluate(model, toys.images, toys.labels, shares=[0.25]).accuracies.tolist()
+    [1.0]
+    """
     images, truth = pictures.as_batch(images), class_numbers(model.classes_, labels)
     require(len(truth) == len(images), f"There are {len(images)} images but {len(truth)} labels.")
     require(len(shares) and all(0 <= share < 1 for share in shares), "Shares to hide must be from 0 to below 1.")

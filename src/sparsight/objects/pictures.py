@@ -1,20 +1,23 @@
-"""Users' pictures: checking them, and resizing them to zoom levels."""
+"""Users' pictures: checking, converting and resizing them."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from sparsight._core.checks import require
-from sparsight.objects.edges import FRAME
 
+FRAME = 64  # the side of the square in which each view is stored
 MIN_SIDE = 4
 MAX_PIXELS = 200_000_000
-MAX_LEVEL = 9
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_COLOUR_SAMPLES, _LEAST_COLOUR = 128, 0.012
 _BATCH = "Images are always a batch: an (n, h, w) or (n, h, w, 3) array, or a list. Pass a single image as [image]."
+_MASKED = (
+    "An image is a masked array, whose mask could mean background or cover. To mark a training object, pass "
+    "`masks=`; to hide pixels, paint them over with `image.filled(0)`."
+)
 
 
 def as_batch(images: Any) -> Sequence[Any]:
@@ -31,6 +34,8 @@ def as_pixels(image: Any) -> np.ndarray:
     """One checked image, (h, w) or (h, w, 3), as uint8 or as float32 in [0, 1]."""
     if isinstance(image, Image.Image) and image.mode in ("P", "CMYK", "YCbCr"):
         image = image.convert("RGB")
+    if np.ma.is_masked(image):
+        raise ValueError(_MASKED)
     pixels = np.asarray(image)
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
@@ -56,39 +61,38 @@ def as_floats(pixels: np.ndarray) -> np.ndarray:
 
 
 def as_bytes(pixels: np.ndarray) -> np.ndarray:
-    return np.rint(pixels * 255).astype(np.uint8)
+    return pixels if pixels.dtype == np.uint8 else (pixels * np.float32(255) + np.float32(0.5)).astype(np.uint8)
 
 
 def with_channels(pixels: np.ndarray, colour: bool) -> np.ndarray:
-    """Float pixels in grey or in colour."""
+    """Pixels, uint8 or float32, in grey or in colour."""
     if (pixels.ndim == 3) == colour:
         return pixels
-    return np.repeat(pixels[..., None], 3, axis=2) if colour else np.minimum(pixels @ LUMA, 1)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if colour else cv2.COLOR_RGB2GRAY)
 
 
-def level_side(level: int) -> float:
-    """A picture's longer side at a zoom level. Three levels double it."""
-    return FRAME * 2 ** (level / 3)
+def has_colour(pixels: np.ndarray) -> bool:
+    """False for a grey picture, even if it was saved in colour."""
+    if pixels.ndim == 2:
+        return False
+    step = 1 + max(pixels.shape) // _COLOUR_SAMPLES
+    sample = as_floats(pixels[::step, ::step])
+    return bool(np.abs(sample - sample[..., 1:2]).max() > _LEAST_COLOUR)
 
 
-def level_shape(shape: Sequence[int], level: int) -> tuple[int, int]:
-    """Sides are even, so that the picture's centre and a frame's can coincide."""
-    height, width = (max(2 * round(side * level_side(level) / max(shape[:2]) / 2), MIN_SIDE) for side in shape[:2])
-    return height, width
+def shrunk(pixels: np.ndarray, longer_side: float) -> np.ndarray:
+    """The picture, reduced if need be so that neither side is longer than this."""
+    zoom = longer_side / max(pixels.shape[:2])
+    if zoom >= 1:
+        return pixels
+    return resize(pixels, [max(round(side * zoom), MIN_SIDE) for side in pixels.shape[:2]])
 
 
-def deepest_level(shape: Sequence[int]) -> int:
-    """The last level that the picture has enough pixels for."""
-    return min(max(round(3 * math.log2(max(shape[:2]) / FRAME)), 0), MAX_LEVEL)
-
-
-def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Floats of the given height and width."""
+def resize(pixels: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """The picture at this height and width. A mask becomes the share of each pixel that it covers."""
     if pixels.dtype == bool:
         pixels = as_floats(pixels)
-    if pixels.shape[:2] == shape:
-        return as_floats(pixels)
-    if pixels.ndim == 3 and pixels.dtype != np.uint8:
-        return np.dstack([resize(pixels[..., channel], shape) for channel in range(3)])
-    method = Image.Resampling.HAMMING if shape[0] < pixels.shape[0] else Image.Resampling.BILINEAR
-    return as_floats(np.asarray(Image.fromarray(pixels).resize(shape[::-1], method, reducing_gap=2))).clip(0, 1)
+    if pixels.shape[:2] == tuple(shape[:2]):
+        return pixels
+    method = cv2.INTER_AREA if shape[0] < pixels.shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (shape[1], shape[0]), interpolation=method)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from sparsight.objects.pictures import as_floats
-from sparsight.objects.warping import frame_to_picture, inverse, warp
 
 KINDS = ("clean", "half hidden", "in clutter", "half hidden in clutter")
 
@@ -51,13 +51,13 @@ def jostle(
     image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, shift: float, scale: float, tilt: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The image and its mask moved by up to `shift` pixels, resized by up to ±`scale` and turned by up to `tilt`."""
-    centre = (np.array(mask.shape) - 1) / 2
-    y, x = centre + rng.uniform(-shift, shift, 2)
-    pose = y, x, np.log1p(rng.uniform(-scale, scale)), rng.uniform(-tilt, tilt)
-    to_source = frame_to_picture((*centre, 0, 0), mask.shape, mask.shape) @ inverse(
-        frame_to_picture(pose, mask.shape, mask.shape)
-    )
-    return warp(image, mask.shape, to_source), warp(mask, mask.shape, to_source) > 0.5
+    height, width = mask.shape
+    down, right = rng.uniform(-shift, shift, 2)
+    zoom, turn = 1 + rng.uniform(-scale, scale), rng.uniform(-tilt, tilt)
+    move = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), -math.degrees(turn), zoom)
+    move[:, 2] += right, down
+    moved, share = (cv2.warpAffine(as_floats(part), move, (width, height)) for part in (image, mask))
+    return moved, share > 0.5
 
 
 def standard_scene(

@@ -1,109 +1,114 @@
-"""What layer 2's units read out to (eq. 3.6): a picture of one view each, with its mask and edge points."""
+"""What a model remembers: a square view of each training picture, with its mask."""
 
-from typing import NamedTuple
+import io
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
+import cv2
 import numpy as np
-from scipy import ndimage
+from PIL import Image
 
-from sparsight.objects.align import N_POINTS
-from sparsight.objects.check import CORE, N_MEASURES, OUTSIDE, RIM, Seen, check
-from sparsight.objects.edges import CELL, FRAME, GRID, measure
-from sparsight.objects.pictures import LUMA, as_bytes, as_floats
+from sparsight._core.checks import require, require_array, require_shape
+from sparsight.objects import pictures
+from sparsight.objects.pictures import FRAME
 
-GREY_BINS = 32
-TO_HUE = np.stack([np.eye(3)[0] - LUMA, np.eye(3)[2] - LUMA], axis=1).astype(np.float32)  # R − Y and B − Y
+MAX_DETAIL = 512  # pixels along the side of a view
+_BACKGROUND_SAMPLES = 100
+_DAMAGED = "a stored view is damaged"
 
 
-class Views(NamedTuple):
+@dataclass(frozen=True)
+class Views:
     pixels: np.ndarray  # (n, FRAME, FRAME[, 3]) uint8
     masks: np.ndarray  # (n, FRAME, FRAME) bool
-    classes: np.ndarray  # (n,)
-    homes: np.ndarray  # (n, 3): the zoom level, and how far down and right of its picture's centre the view was cut
+    classes: np.ndarray  # (n,) int64
+    zooms: np.ndarray  # (n,): the training picture's pixels for each pixel of the frame
+    details: tuple[bytes, ...]  # each view at its picture's resolution, as a PNG with alpha; empty if that is no finer
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def in_colour(self) -> bool:
+        return self.pixels.ndim == 4
 
     def take(self, rows: np.ndarray) -> "Views":
-        return Views(*(array[rows] for array in self))
+        details = tuple(self.details[row] for row in rows)
+        return Views(self.pixels[rows], self.masks[rows], self.classes[rows], self.zooms[rows], details)
 
     def joined(self, other: "Views") -> "Views":
         """Both sets of views, in colour if either is."""
-        parts = [self, other]
-        if self.pixels.ndim != other.pixels.ndim:
-            parts = [
-                one._replace(pixels=np.stack([one.pixels] * 3, -1)) if one.pixels.ndim == 3 else one for one in parts
-            ]
-        return Views(*map(np.concatenate, zip(*parts, strict=True)))
+        colour = self.in_colour or other.in_colour
+        pixels = np.array([pictures.with_channels(view, colour) for view in (*self.pixels, *other.pixels)])
+        masks, classes = np.concatenate([self.masks, other.masks]), np.concatenate([self.classes, other.classes])
+        return Views(pixels, masks, classes, np.concatenate([self.zooms, other.zooms]), self.details + other.details)
+
+    def finest(self, view: int) -> tuple[np.ndarray, np.ndarray]:
+        """The view's pixels and mask at the highest resolution that was kept."""
+        if not self.details[view]:
+            return self.pixels[view], self.masks[view]
+        with _opened(self.details[view]) as image:
+            try:
+                layers = np.asarray(image)
+            except (OSError, SyntaxError) as error:
+                raise ValueError(f"Cannot use this model: {_DAMAGED}.") from error
+        pixels = np.ascontiguousarray(layers[..., :3] if layers.shape[2] == 4 else layers[..., 0])
+        # A mask that was found by comparing pictures exists only in the frame.
+        roughly = pictures.resize(cv2.dilate(self.masks[view].view(np.uint8), np.ones((3, 3))) > 0, pixels.shape) > 0.5
+        mask = (layers[..., -1] > 0) & roughly
+        return pictures.with_channels(pixels, self.in_colour), mask if mask.any() else roughly
 
     def background(self) -> np.ndarray:
         """The usual colour behind the objects, as a picture of one pixel."""
-        step = 1 + len(self.pixels) // 100
+        step = 1 + len(self) // _BACKGROUND_SAMPLES
         behind = self.pixels[::step][~self.masks[::step]]
         colour = np.median(behind, axis=0) if len(behind) else np.zeros(self.pixels.shape[3:])
         return np.array([[colour / 255]], np.float32)
 
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        ends = np.cumsum([len(detail) for detail in self.details], dtype=np.int64)
+        plain = {"pixels": self.pixels, "masks": self.masks, "classes": self.classes, "zooms": self.zooms}
+        return plain | {"details": np.frombuffer(b"".join(self.details), np.uint8), "detail_ends": ends}
 
-class Templates(NamedTuple):
-    """Views in the forms that the kernels read."""
-
-    greys: np.ndarray
-    regions: np.ndarray
-    hues: np.ndarray  # (n, GRID, GRID, 3): each block's two colour differences, and their spread; empty if grey
-    points: np.ndarray  # (n, 6, N_POINTS)
-    areas: np.ndarray
-
-    def check(self, seen: Seen, units: np.ndarray, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each unit's evidence, pixel by pixel in its own frame, and its measures."""
-        evidence, measures = np.empty((len(units), FRAME, FRAME), np.float32), np.empty((len(units), N_MEASURES))
-        check(seen, self.greys, self.regions, self.hues, units, poses, evidence, measures)
-        return evidence, measures
-
-
-def greys_of(pixels: np.ndarray) -> np.ndarray:
-    return pixels if pixels.ndim == 3 else np.stack([as_bytes(as_floats(view) @ LUMA) for view in pixels])
-
-
-def edges_of(grey: np.ndarray) -> np.ndarray:
-    edges = np.zeros((3, *grey.shape), np.float32)
-    measure(np.ascontiguousarray(as_floats(grey)), edges, np.empty(GREY_BINS, np.float32))
-    return edges
-
-
-def make_templates(views: Views) -> Templates:
-    greys = np.ascontiguousarray(greys_of(views.pixels))
-    regions = np.where(_spread(views.masks), RIM, OUTSIDE).astype(np.uint8)
-    regions[~_spread(~views.masks)] = CORE
-    hues = np.zeros((0, GRID, GRID, 3), np.float32)
-    if views.pixels.ndim == 4:
-        hues = np.stack([_block_hues(view) for view in views.pixels])
-    points = np.stack([_edge_points(grey, region) for grey, region in zip(greys, regions, strict=True)])
-    return Templates(greys, regions, hues, points, np.maximum((regions != OUTSIDE).sum(axis=(1, 2)), 1))
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], n_classes: int) -> Self:
+        """Views that are safe for the kernels, or a ValueError."""
+        pixels, masks, classes, zooms = (arrays[name] for name in ("pixels", "masks", "classes", "zooms"))
+        require_array(classes, "the views' classes", (None,), np.int64, 0, n_classes - 1)
+        require(len(np.unique(classes)) == n_classes > 0, "a class has no view")
+        frames = (len(classes), FRAME, FRAME)
+        require_shape(pixels, "the views", frames + (3,) * (np.ndim(pixels) == 4), np.uint8)
+        require_shape(masks, "the masks", frames, np.bool_)
+        require(masks.any(axis=(1, 2)).all(), "a mask is empty")
+        require_array(zooms, "the views' zooms", frames[:1], np.float64, 1 / FRAME**2, pictures.MAX_PIXELS)
+        joined, ends = arrays["details"], arrays["detail_ends"]
+        require_shape(joined, "the views' details", (None,), np.uint8)
+        require_array(ends, "the ends of the views' details", frames[:1], np.int64, 0, len(joined))
+        require((np.diff(ends) >= 0).all() and ends[-1] == len(joined), _DAMAGED)
+        details = tuple(joined[start:end].tobytes() for start, end in pairwise([0, *ends]))
+        for detail in filter(None, details):
+            _opened(detail).close()
+        return cls(_read_only(pixels), _read_only(masks), classes, zooms, details)
 
 
-def _spread(masks: np.ndarray) -> np.ndarray:
-    """Grown by a pixel up, down, left and right."""
-    return ndimage.binary_dilation(masks, axes=(1, 2))
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """What the search derives from a view would not follow a change to it."""
+    same = np.ascontiguousarray(array).view()
+    same.flags.writeable = False
+    return same
 
 
-def _block_hues(view: np.ndarray) -> np.ndarray:
-    blocks = (as_floats(view) @ TO_HUE).reshape(GRID, CELL, GRID, CELL, 2).swapaxes(1, 2).reshape(GRID, GRID, -1, 2)
-    return np.dstack([blocks.mean(axis=2), 0.5 * blocks.std(axis=2).sum(axis=2)])
+def encode_detail(pixels: np.ndarray, mask: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(np.dstack([pixels, mask * np.uint8(255)])).save(file, "png", compress_level=1)
+    return file.getvalue()
 
 
-def _z_order() -> np.ndarray:
-    """The frame's pixels along a Z curve, as (squares of 2x2, 4), so that neighbours in the list are near."""
-    steps = np.arange(FRAME * FRAME)
-    y, x = (sum((steps >> (2 * bit + odd) & 1) << bit for bit in range(6)) for odd in (1, 0))
-    return np.reshape(y * FRAME + x, (-1, 4))
-
-
-_SQUARES = _z_order()
-
-
-def _edge_points(grey: np.ndarray, region: np.ndarray) -> np.ndarray:
-    """The strongest edges, at most one in each 2x2 square. The first half covers the view as well as the whole."""
-    edges = (edges_of(grey) * (region != OUTSIDE)).reshape(3, -1)
-    best = _SQUARES[np.arange(len(_SQUARES)), edges[2, _SQUARES].argmax(axis=1)]
-    chosen = best[np.sort(np.argpartition(edges[2, best], -N_POINTS)[-N_POINTS:])]
-    chosen = np.concatenate([chosen[::2], chosen[1::2]])
-    y, x = np.array(np.divmod(chosen, FRAME)) - (FRAME - 1) / 2
-    across, along = edges[:2, chosen]
-    flips = np.where(region.ravel()[chosen] == RIM, -1, 1)
-    return np.array([y, x, across, along, flips, (across**2 + along**2) * np.where(flips < 0, 0.6, 0.5)], np.float32)
+def _opened(detail: bytes) -> Image.Image:
+    try:
+        image = Image.open(io.BytesIO(detail), formats=["PNG"])
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ValueError(_DAMAGED) from error
+    require(image.mode in ("LA", "RGBA") and FRAME < image.width == image.height <= MAX_DETAIL, _DAMAGED)
+    return image

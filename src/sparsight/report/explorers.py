@@ -56,7 +56,9 @@ class ObjectsExplorer:
         number = question["expect"]
         require(number is None or (type(number) is int and 0 <= number < len(self.labels)), "There is no such class.")
         expect = None if number is None else self.model.classes_[number]
-        proba, known, drawn, trace = self.model._inspect(layers[..., :3] * layers[..., 3:], expect)
+        picture = layers[..., :3] * layers[..., 3:]
+        _, subject, _, proba, drawn = self.model.inspect(picture, expect)
+        known, trace = subject.score, self.model.trace([picture], expect)
         if number is None:
             name = self.labels[proba.argmax()] if known > 0 else "unknown"
             bars = [(self.labels[at], proba[at]) for at in np.argsort(-proba)[:5]] + [("a known object", expit(known))]

@@ -7,21 +7,31 @@ model can change freely. Released steps are never edited: a new format adds a st
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from sparsight._core.checks import require
 
 Description = dict[str, Any]
 
 
-def _name_object_arrays_by_role(model: Description) -> Description:
-    """Format 1 filed an object model's arrays under the names of the classes that held them."""
+def _keep_object_views(model: Description) -> Description:
+    """Format 1 also held what its search derived from the views, and a network on a front end that is gone.
+
+    The views are all that today's engines need. The network and its dictionary stay open to inspection.
+    """
     fitted = dict(model["fitted"])
-    fitted["_arrays"] = {name.lower(): arrays for name, arrays in fitted["_arrays"].items()}
-    return {**model, "fitted": fitted}
+    old = fitted["_arrays"]["Views"]
+    # A view was cut from a copy of its picture whose longer side was 64 pixels, and doubled every three levels.
+    zooms = np.max(fitted["image_shape_"]) / 64 / 2 ** (old["homes"][:, 0] / 3)
+    no_details = {"details": np.zeros(0, np.uint8), "detail_ends": np.zeros(len(zooms), np.int64)}
+    views = {name: old[name] for name in ("pixels", "masks", "classes")} | {"zooms": zooms} | no_details
+    fitted.update(_arrays={"views": views}, _seed=model["parameters"].get("random_state") or 0)
+    return {**model, "fitted": fitted, "parts": {f"former_{name}": part for name, part in model["parts"].items()}}
 
 
 # For each older version, the step that takes each kind of model to the next. Other kinds did not change.
 _STEPS: dict[int, dict[str, Callable[[Description], Description]]] = {
-    1: {"ObjectModel": _name_object_arrays_by_role},
+    1: {"ObjectModel": _keep_object_views},
 }
 FORMAT_VERSION = len(_STEPS) + 1
 

@@ -13,11 +13,20 @@ from PIL import ExifTags
 
 from sparsight._core.persist.safe_write import PathLike
 from sparsight.io.folders import files_under
-from sparsight.io.images.files import NotAnImageError, has_colour, has_image_extension, open_image, read_image
+from sparsight.io.images.files import (
+    NotAnImageError,
+    has_colour,
+    has_image_extension,
+    open_image,
+    picture_pages,
+    read_image,
+)
 from sparsight.io.wording import count, some_of
 
 _LIST_EXTENSIONS = (".csv", ".tsv", ".txt", ".xlsx")
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_WORDS_FOR_A_PICTURE = {"image", "photo", "pic", "picture", "frame", "view", "shot", "scan", "capture", "sample"}
+_NEARLY_BLACK = 0.2
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,15 @@ class ImageCollection(Sequence[Any]):
         return map(self._read, self.files)
 
     def _read(self, file: ImageFile) -> np.ndarray | None:
-        return read_image(file.path, self.mode, page=file.page or 0, max_side=self.max_side)
+        pixels = read_image(file.path, self.mode, page=file.page or 0, max_side=self.max_side)
+        if not file.alpha or pixels.shape[2:] == (4,):
+            return pixels
+        # Transparency is read as black, unless the shape itself is black and would vanish.
+        layers = read_image(file.path, "alpha", page=file.page or 0, max_side=self.max_side)
+        shown, clear = layers[layers[..., 3] >= 0.5, :3], 1 - layers[..., 3]
+        if not len(shown) or np.median(shown.max(axis=1)) > _NEARLY_BLACK:
+            return pixels
+        return np.minimum(pixels + (clear if pixels.ndim == 2 else clear[..., None]), 1)
 
     @property
     def paths(self) -> list[Path]:
@@ -111,8 +128,32 @@ def read_images(
 ) -> ImageCollection:
     """Collect the images in files, in folders at any depth, and in CSV lists of paths and labels.
 
-    With `mode="auto"` all are read in colour if any has colour. With `labelled=True` each image gets a label: its
-    folder's name where there is a folder per class, else the start of its name (`obj10__3.png`, `cat_07.jpg`).
+    Parameters
+    ----------
+    paths : path-like or list of path-like
+        Image files, folders, and CSV or Excel lists.
+    mode : {"auto", "grey", "colour", "alpha"}, default="auto"
+        With "auto", all are read in colour if any has colour. Except with "alpha", transparent parts are black, or
+        white around a shape that is itself nearly black.
+    labelled : bool, default=False
+        Give each image a label: its folder's name where there is a folder for each class, and otherwise the start of
+        its own name (`obj10__3.png`, `cat_07.jpg`).
+    max_side : int, optional
+        Shrink larger images to this many pixels along their longer side.
+
+    Returns
+    -------
+    ImageCollection
+        A sequence of floats in [0, 1], with `labels`, `masks` and `names`. An image is read when it is asked for.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsight.io import read_images, write_image
+    >>> write_image("cup__1.png", np.zeros((6, 8)))
+    >>> images = read_images("cup__1.png", labelled=True)
+    >>> images[0].shape, images.labels.tolist()
+    ((6, 8), ['cup'])
     """
     sources = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     files: list[ImageFile] = []
@@ -135,16 +176,14 @@ def read_images(
 
 def _pages(path: Path, label: str | None = None) -> list[ImageFile]:
     with open_image(path) as image:
-        # Further frames in other formats are animation, thumbnails or depth maps, not further pictures.
-        n_pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
-        pages = []
-        for page in range(n_pages):
-            if page:
+        numbers, pages = picture_pages(image), []
+        for page in numbers:
+            if image.format == "TIFF":
                 image.seek(page)
             # Without EXIF in the header there is nothing to turn, and asking for it would decode a whole PNG.
             turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             shape = image.size if turned else image.size[::-1]
-            number = page if n_pages > 1 else None
+            number = page if numbers != [0] else None
             pages.append(ImageFile(path, number, shape, has_colour(image), image.has_transparency_data, label))
         return pages
 
@@ -167,10 +206,7 @@ def _label_folder(folder: Path, files: list[ImageFile], skipped: list[Path]) -> 
     top = Path(os.path.commonpath([file.path.parent for file in files]))  # past the wrappers that unzipping leaves
     loose = [file for file in files if file.path.parent == top]
     if len(loose) == len(files):
-        names = [_class_in_name(file.path) for file in files]
-        explicit = all("__" in file.path.name for file in files)
-        if not all(names) or (len(set(names)) == 1 and not explicit):  # camera names, such as IMG_0042
-            names = [top.resolve().name] * len(files)
+        names = _classes_from_names(top, [file.path for file in files])
         return [replace(file, label=name) for file, name in zip(files, names, strict=True)]
     filed = [replace(file, label=file.path.relative_to(top).parts[0]) for file in files if file.path.parent != top]
     classes = sorted({str(file.label) for file in filed})
@@ -183,6 +219,36 @@ def _label_folder(folder: Path, files: list[ImageFile], skipped: list[Path]) -> 
         raise ValueError(f"The folders in {folder} are splits ({some_of(classes)}), not classes. Name one of them.")
     skipped += [file.path for file in loose]
     return filed
+
+
+def _classes_from_names(folder: Path, paths: list[Path]) -> list[str]:
+    """A final number usually counts the pictures of one class, but may be part of a name: `route66`, `person2`."""
+    names, own = [_class_in_name(path) for path in paths], folder.resolve().name
+    if not all(names):  # camera names, such as IMG_0042
+        return [own] * len(paths)
+    stems: dict[str, set[str]] = {}
+    for name, path in zip(names, paths, strict=True):
+        stems.setdefault(name, set()).add(path.stem)
+    if all("__" in path.name or not has_image_extension(path) for path in paths):
+        return names
+    if len(stems) == 1:
+        name, folder_name = names[0].casefold(), own.casefold()
+        if len(stems[names[0]]) == 1 or name in _WORDS_FOR_A_PICTURE or name in folder_name or folder_name in name:
+            return [own] * len(paths)
+        raise ValueError(
+            f"In {folder}, {some_of(sorted(stems[names[0]]))} could be pictures of one object, or one picture each of "
+            f"several. For one, name the folder {names[0]}. For several, give each a folder of its own, or end its "
+            f"name in two underscores and a number: {paths[0].stem}__1{paths[0].suffix}."
+        )
+    # Beside pictures that have no number, each of its own class, a number that is joined to a word belongs to it.
+    if any(own_stems == {name} for name, own_stems in stems.items()):
+        return [
+            path.stem
+            if name not in stems[name] and re.fullmatch(r".*[^\W\d_]\d+", path.stem) and "__" not in path.stem
+            else name
+            for name, path in zip(names, paths, strict=True)
+        ]
+    return names
 
 
 def _class_in_name(path: Path) -> str:

@@ -1,0 +1,1 @@
+"""The matcher engine: features → propose → refine → verify → explain → draw."""
