@@ -55,6 +55,13 @@ EXAMPLES = {
         lambda model, rows: model.transform(rows),
         {"n_components": [2, 5, 0, 10**6], "n_candidates": [2, 0, "8"], "rho": [None, 3, (1, 99)], "n_jobs": [2, 0]},
     ),
+    "groups and causes": Example(
+        lambda: sparsight.CauseModel(1, 2, "or", absence=False, max_iter=3, **SERIAL),
+        table,
+        with_last_cell(np.inf),
+        lambda model, rows: np.hstack([model.transform(rows), model.predict_proba(rows)]),
+        {"n_components": [0, 2, 10**6], "n_groups": [1, 0], "rule": ["max", "and"], "n_draws": [16, 0, 10**9]},
+    ),
     "dictionary": Example(
         lambda: sparsight.SparseDictionary(8, max_iter=1, **SERIAL),
         table,

@@ -28,7 +28,7 @@ ROWS, LABELS = labelled_table(0)
 WITH_GAPS = ROWS.mask(np.random.default_rng(0).random(ROWS.shape) < 0.1)
 
 
-@pytest.mark.parametrize("name", ["causes", "dictionary", "network"])
+@pytest.mark.parametrize("name", ["causes", "groups and causes", "dictionary", "network"])
 @pytest.mark.parametrize("form", [*FRAMES, *COMPLETE_FRAMES])
 def test_a_frame_of_any_kind_gives_the_plain_frames_answers(name, form):
     example = EXAMPLES[name]
@@ -40,7 +40,7 @@ def test_a_frame_of_any_kind_gives_the_plain_frames_answers(name, form):
     np.testing.assert_allclose(example.answer(model, frame), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["causes", "dictionary"])
+@pytest.mark.parametrize("name", ["causes", "groups and causes", "dictionary"])
 @pytest.mark.parametrize("wrap", [lambda rows: rows, list])
 def test_masked_cells_are_missing(name, wrap):
     example, gaps = EXAMPLES[name], WITH_GAPS.to_numpy()

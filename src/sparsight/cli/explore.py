@@ -20,7 +20,7 @@ def explore(
     import threading
     import webbrowser
 
-    from sparsight.report import server
+    from sparsight.report.explore import server
 
     with server.listen(port) as listener:
         app = server.make_app(sparsight.load(model), model.name)

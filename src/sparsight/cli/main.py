@@ -22,6 +22,7 @@ _COMMANDS = {
     "dictionary": ("app", "Learn dictionaries and sparse codes."),
     "denoise": ("denoise", "Remove noise from images, stacks and signals."),
     "inpaint": ("inpaint", "Fill in gaps in images, stacks and signals."),
+    "table": ("table", "Show how a table is read, column by column."),
     "report": ("report", "Write a page that shows what a model has learned."),
     "explore": ("explore", "Try a model in the browser."),
     "reproduce": ("reproduce", "Rerun an experiment from the papers."),

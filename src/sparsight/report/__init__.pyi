@@ -1,3 +1,5 @@
+from .cause_figures import plot_feature_map as plot_feature_map
+from .cause_figures import plot_sorted_rows as plot_sorted_rows
 from .causes import plot_bound as plot_bound
 from .causes import plot_cause as plot_cause
 from .causes import plot_causes as plot_causes
@@ -5,7 +7,7 @@ from .causes import plot_priors as plot_priors
 from .coding import plot_atoms as plot_atoms
 from .coding import plot_error as plot_error
 from .coding import plot_usage as plot_usage
-from .objects import Examples as Examples
+from .illustrations import Examples as Examples
 from .objects import plot_detection as plot_detection
 from .objects import plot_fields as plot_fields
 from .objects import plot_imagination as plot_imagination

@@ -1,10 +1,14 @@
-"""Many small pictures as one, without Matplotlib."""
+"""The small pictures that models hold, and many of them as one. Nothing here needs Matplotlib."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from sparsight.causes.findings import CauseEstimator
+    from sparsight.objects import ObjectModel
 
 
 def tile_sheet(images: ArrayLike, columns: int | None = None, signed: bool = False) -> np.ndarray:
@@ -24,8 +28,26 @@ def tile_sheet(images: ArrayLike, columns: int | None = None, signed: bool = Fal
     return sheet
 
 
-def masked_views(model: Any, count: int = 144) -> np.ndarray:
-    """A sample of an object model's stored views, tinted blue outside their masks."""
-    rows = np.unique(np.linspace(0, len(model.views_) - 1, count).astype(int))
+def atom_pictures(atoms: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Atoms of a `patch_shape_` as grey or colour pictures: a volume by its middle slice."""
+    patches = atoms.reshape(-1, *shape)
+    planes = patches[:, shape[0] // 2] if len(shape) == 4 else patches
+    return planes if shape[-1] == 3 else planes[..., 0]
+
+
+def tinted(model: "ObjectModel", rows: np.ndarray) -> np.ndarray:
+    """These of an object model's stored views, tinted blue outside their masks."""
     views = (model.views_[rows] / 255).reshape(*model.masks_[rows].shape, -1)
     return np.where(model.masks_[rows, ..., None], views, 0.4 * views + [0.1, 0.25, 0.55])
+
+
+def masked_views(model: "ObjectModel", count: int = 144) -> np.ndarray:
+    """An even sample of the stored views, `tinted`."""
+    return tinted(model, np.unique(np.linspace(0, len(model.views_) - 1, count).astype(int)))
+
+
+def image_shape(model: "CauseEstimator") -> list[int] | None:
+    """The shape of the images that the command line fitted the model to, if its rows were images."""
+    shape: Any = getattr(model, "preprocessing_", {}).get("image_shape")
+    is_shape = isinstance(shape, list) and len(shape) >= 2 and all(type(side) is int and side > 0 for side in shape)
+    return shape if is_shape and shape[2:] in ([], [3]) and math.prod(shape) == model.n_features_in_ else None

@@ -1,0 +1,1 @@
+"""The explore page: a server on loopback, and what it answers for each kind of model."""
