@@ -14,7 +14,7 @@ class _Notice(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self.given:
             self.given = True
-            say("Compiling for this processor. This happens only the first time, and takes up to 20 seconds.")
+            say("Compiling for this processor. This happens only once; 'sparsight compile' does it all ahead of time.")
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -26,6 +26,7 @@ _COMMANDS = {
     "report": ("report", "Write a page that shows what a model has learned."),
     "explore": ("explore", "Try a model in the browser."),
     "reproduce": ("reproduce", "Rerun an experiment from the papers."),
+    "compile": ("compile_kernels", "Compile the models now, so that their first runs start at once."),
 }
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
