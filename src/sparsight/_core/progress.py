@@ -14,7 +14,17 @@ _bars: ContextVar["Progress | None"] = ContextVar("bars", default=None)
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Show a bar for each long job that this thread starts inside the block."""
+    """Show a bar for each long job that this thread starts inside the block.
+
+    The bars go to standard error, and only if that is a terminal.
+
+    Examples
+    --------
+    >>> import sparsight
+    >>> rows, _ = sparsight.datasets.make_bars(100, random_state=0)
+    >>> with sparsight.show_progress():
+    ...     model = sparsight.BinaryMaximalCauses(4).fit(rows)
+    """
     from rich.console import Console
     from rich.progress import Progress
 
