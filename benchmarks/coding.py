@@ -251,8 +251,8 @@ def converged():
     rows = []
     train_ours(photograph_patches()[0], 2000)  # compiles
     for name, (train, validation, test), count, penalties in (
-        ("Photographs", photograph_patches(), 3, (0.15, 0.3, 0.6)),
-        ("Photographs", photograph_patches(), 10, (0.05, 0.1, 0.2)),
+        ("Photographs", photograph_patches(), 3, (0.07, 0.15, 0.3)),
+        ("Photographs", photograph_patches(), 10, (0.02, 0.05, 0.1)),
         ("COIL-20 edges", patches(), 5, (0.2, 0.4, 0.7)),
     ):
         seconds, model = cpu(partial(SparseDictionary(N_ATOMS, n_nonzero=count, random_state=0, n_jobs=1).fit, train))

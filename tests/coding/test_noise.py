@@ -61,3 +61,11 @@ def test_a_grey_picture_saved_in_colour_has_one_noise(scene):
 def test_saturated_parts_do_not_lower_the_estimate():
     image = np.where(np.arange(200) < 120, 1.2, 0.5) + 0.1 * white((200, 200))
     assert estimate_noise(image.clip(0, 1)) == pytest.approx(0.1, rel=0.1)
+
+
+def test_a_clean_drawing_has_no_noise_but_single_photons_and_a_framed_picture_have():
+    y, x = np.indices((120, 120))
+    assert estimate_noise((np.hypot(x - 60, y - 50) // 23 % 2) + (x > 2 * y)) == 0
+    assert estimate_noise(np.random.default_rng(0).poisson(0.01, (200, 200))) > 0.05
+    grain = ndimage.gaussian_filter(white((100, 100)), 0.5)
+    assert estimate_noise(np.pad(grain, 60)) == pytest.approx(grain.std(), rel=0.3)

@@ -13,6 +13,7 @@ from sparsight.coding.signals import as_block
 
 MAX_GRAM_BYTES = 256 << 20
 _GRAM_ROWS_PER_CALL = 192  # whole vectors; short calls keep Ctrl-C alive
+_LONE_ROW_COST = 4  # rows of the whole matrix that take as long as one worked out by itself
 
 
 def normalize(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,13 +52,13 @@ class Atoms:
         self._rows_wanted = 0
 
     def gram(self, rows_wanted: int) -> np.ndarray:
-        """The unit atoms' Gram matrix, once callers have wanted as many rows as it has.
+        """The unit atoms' Gram matrix, once callers have wanted enough rows to pay for it.
 
         Until then, and if it is too large, it has no rows, and kernels work out the very same numbers as they go.
         """
         self._rows_wanted += rows_wanted
         fits = self.n_atoms * self.width * self.dtype.itemsize <= MAX_GRAM_BYTES
-        if not len(self._gram) and fits and self._rows_wanted >= self.n_atoms:
+        if not len(self._gram) and fits and _LONE_ROW_COST * self._rows_wanted >= self.n_atoms:
             gram = aligned_zeros((self.n_atoms, self.width), self.dtype)
             for start in range(0, self.n_atoms, _GRAM_ROWS_PER_CALL):
                 stop = min(start + _GRAM_ROWS_PER_CALL, self.n_atoms)

@@ -55,7 +55,10 @@ def task_rows(coder: Coder, atoms: Atoms) -> int:
 
 def chunk_rows(coder: Coder, atoms: Atoms) -> int:
     """The most rows to code in one call, so that it takes little memory and a small part of a second."""
-    return max(1, min(4096, 500_000_000 // coder.cost(atoms), 4_000_000 // atoms.n_features))
+    cost = coder.cost(atoms)
+    # Fewer than a few dozen rows would spend their time fetching a large dictionary, so that is worth a longer call.
+    by_time = max(500_000_000 // cost, min(48, 2_000_000_000 // cost))
+    return max(1, min(4096, by_time, 4_000_000 // atoms.n_features))
 
 
 def workspace(size: int, dtype: np.dtype) -> np.ndarray:

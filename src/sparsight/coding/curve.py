@@ -35,5 +35,6 @@ class LearningCurve:
 
     def has_flattened(self, usual_batch: int) -> bool:
         """Whether the last stretch is nearly level. Every fit gains a little to its end, as its steps shrink."""
-        (_, first), (seen_before, before), (seen, last) = self.points[0], *self.points[-2:]
-        return last >= before * (1 - _SETTLED) ** ((seen - seen_before) / usual_batch) or last <= _SOLVED * first
+        seen, errors = np.transpose(self.points)
+        allowed = (1 - _SETTLED) ** ((seen[-1] - seen[-2]) / usual_batch)
+        return bool(errors[-1] >= allowed * errors[:-1].min() or errors[-1] <= _SOLVED * errors[0])

@@ -36,7 +36,7 @@ class LearningState:
 
     def absorb(self, sums: ResidualSums, maturity: float) -> np.ndarray:
         """Take in a batch, and return the moves that it calls for. `maturity` runs from 0 to 1 over the training."""
-        kept = (0.5 + 0.5 * maturity) ** min(1.0, float(sums.uses.mean()) / _MEMORY)
+        kept = (0.5 + 0.5 * maturity**0.5) ** min(1.0, float(sums.uses.mean()) / _MEMORY)
         self.n_seen += sums.n_signals
         self.n_recent = kept * self.n_recent + sums.n_signals
         self.usage = np.clip(self.usage + (sums.uses - sums.n_signals * self.usage) / self.n_recent, 0, 1)

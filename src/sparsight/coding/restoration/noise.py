@@ -30,6 +30,8 @@ _LEAST_LEVEL_EFFECT = 0.1  # the standard deviation over the data of the noise's
 _LEAST_TILT = 0.1
 _LEAST_CHANNEL_CORRELATION = 0.15
 _MOST_LOW, _MOST_MIDDLE = 1.5, 1.4  # how far these parts of a plain bin's spectrum may differ from the others'
+_FLAT_IN_A_DRAWING = 0.2
+_STEEP = 2.5  # the power of a drawing's low frequencies over its high ones
 _MOST_TILT = 1.0
 _MOST_UNEXPLAINED = 2.5  # power in the lowest frequencies of plain patches, over what the tilted spectrum predicts
 
@@ -111,7 +113,7 @@ class NoiseModel:
             (least, at), *_, (most, up_to) = sorted(zip(deviations[varying], levels[varying], strict=True))
             words += f", from {least:.3g} at a level of {at:.4g} to {most:.3g} at {up_to:.4g}"
         if any(self.tilts):
-            words += f", with a correlation of {max(self.correlations, key=abs):.2f} between neighbours"
+            words += f", with a correlation of {max(self.correlations):.2f} between neighbours"
         if (
             len(self.deviation) > 1
             and (across := self.channel_correlation[np.triu_indices(len(self.deviation), 1)]).any()
@@ -205,8 +207,19 @@ class _Spectra:
         self.coefficients = centred @ _cosine_basis(sides)[:, order[1:]]
         self.n_low, self.n_high = (math.ceil(share * self.coefficients.shape[1]) for share in (0.3, 0.35))
         self.levels = self.variances = np.empty(0)
-        if np.count_nonzero(self.usable) >= _FEWEST_PATCHES:
+        if np.count_nonzero(self.usable) >= _FEWEST_PATCHES and not self._is_drawing(patches):
             self._fit_levels()
+
+    def _is_drawing(self, patches: np.ndarray) -> bool:
+        """Whether much is perfectly flat, and the rest is flat paint with edges, which noise would not be."""
+        if self.usable.mean() > 1 - _FLAT_IN_A_DRAWING:
+            return False
+        repeats = np.diff(patches[self.usable]).reshape(np.count_nonzero(self.usable), -1) == 0
+        if np.quantile(repeats.mean(axis=1), 0.25) < _FLAT_IN_A_DRAWING:
+            return False
+        power = self.coefficients[self.usable] ** 2
+        plain = power[_plainest(power.mean(axis=1))]
+        return bool(plain[:, : self.n_low].mean() > _STEEP * plain[:, -self.n_high :].mean())
 
     def _fit_levels(self) -> None:
         """Find the power of the high frequencies at each level, and divide the patches by its root."""
@@ -240,8 +253,8 @@ class _Spectra:
         fitted = np.linalg.lstsq(design[self.n_low :], np.log(self._plain_power(slice(self.n_low))[self.n_low :]))[0]
         lowest = slice(1, self.n_low // 2, 2)  # measured on patches that the frequencies between them chose
         unexplained = np.median(self._plain_power(slice(0, self.n_low, 2))[lowest] / np.exp(design[lowest] @ fitted))
-        tilts = np.clip(fitted[:-1], -_MOST_TILT, _MOST_TILT)
-        return np.where((np.abs(tilts) >= _LEAST_TILT) & (unexplained <= _MOST_UNEXPLAINED), tilts, 0.0)
+        tilts = np.minimum(fitted[:-1], _MOST_TILT)
+        return np.where((tilts >= _LEAST_TILT) & (unexplained <= _MOST_UNEXPLAINED), tilts, 0.0)
 
     def curve(self, tilts: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The overall standard deviation, some levels and the standard deviation at each."""

@@ -15,7 +15,7 @@ from sparsight.coding.restoration.spectrum import is_oversampled, within_spectru
 _GROUPINGS = {
     1: (Grouping((80,), (20,), (8192,), 64), Grouping((40,), (12,), (8192,), 64)),
     2: (Grouping((9, 9), (6, 6), (32, 32), 64), Grouping((7, 7), (5, 5), (32, 32), 64)),
-    3: (Grouping((4, 6, 6), (3, 5, 5), (7, 13, 16), 64), Grouping((3, 5, 5), (3, 4, 4), (7, 13, 16), 48)),
+    3: (Grouping((4, 6, 6), (4, 5, 5), (7, 11, 16), 48), Grouping((3, 5, 5), (3, 4, 4), (7, 11, 16), 32)),
 }
 _HELPINGS = 1.0, 0.7  # for each round, the share of what has been removed so far that it filters again
 # Codes stop a little short of the noise's energy, and turn away atoms that explain little more than the luckiest one
