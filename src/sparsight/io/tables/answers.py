@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from sparsight.io.folders import natural_order
 from sparsight.io.tables.names import item_key, name_key, tidy_name
@@ -25,17 +26,19 @@ _SCALES = [
     "none<very low<low<medium<moderate<high<very high",
     "terrible<very poor<very bad<poor<bad<fair<average<good<very good<excellent",
 ]
+_ENCLOSING = re.compile(r"""[\[{("']""")
 _AMOUNT = re.compile(r"(?<![0-9])[0-9]{1,3}(,[0-9]{3})+(?![0-9])")
 _BAND = re.compile(r"(?i)(<|≤|under|below|less than|up to|)[a-z>≥ ]{0,10}?[$€£(\[]?\s*(-?[0-9][0-9,]*\.?[0-9]*)(k\b)?")
 
 
 def levels_of(words: Iterable[str]) -> tuple[str, ...]:
     """The different answers in natural order, each in its first spelling."""
-    spelling = {item_key(word): tidy_name(word) for word in reversed(list(words))}
+    spelling = {item_key(word): tidy_name(word) for word in reversed(dict.fromkeys(words))}
     return tuple(sorted(spelling.values(), key=natural_order))
 
 
-def in_order(levels: Collection[str]) -> tuple[str, ...]:
+@lru_cache  # the columns of a wide table often share their levels
+def in_order(levels: tuple[str, ...]) -> tuple[str, ...]:
     """If the levels are a known scale or bands of numbers, those from low to high, without such as "Don't know"."""
     keys = {name_key(level): level for level in levels if not NO_ANSWER.fullmatch(level)}
     rankings: list[dict[str, float]] = [{step: at for at, step in enumerate(scale.split("<"))} for scale in _SCALES]
@@ -67,8 +70,8 @@ def _ranks_by_number(keys: Collection[str]) -> dict[str, float]:
 
 def split_answers(cell: str, mark: str, whole: Collection[str] = ()) -> list[str]:
     """The answers in a cell. A mark inside brackets or quotes, or inside one of the `whole` answers, belongs to it."""
-    if mark == LIST_MARK:
-        return cell.split(mark)
+    if mark == LIST_MARK or not (whole or _ENCLOSING.search(cell)):
+        return list(filter(None, map(str.strip, cell.split(mark))))
     cell = re.sub(r"^(?:c|frozenset)?\(?[\[{(](.*[^\]})])?[\]})]\)?$", r"\1", cell) if _is_bracketed(cell) else cell
     kept = "".join(f"{re.escape(answer)}|" for answer in whole)
     parts = re.findall(rf"""(?i)\s*((?:{kept}'[^']*'(?!\w)|"[^"]*"|\([^()]*\)|[^{re.escape(mark)}])+)""", cell)

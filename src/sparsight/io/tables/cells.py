@@ -122,14 +122,15 @@ class Rectangle:
 
     def tally(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """The codes of a column's different answers, gaps aside, and how often each occurs."""
-        codes, counts = self.distinct(column)
-        is_answer = self.words.kinds[codes] & GAP == 0
-        return codes[is_answer], counts[is_answer]
+        return self._counted(column)[1:]
+
+    def distinct(self, column: int) -> np.ndarray:
+        """The different codes in a column, gaps included."""
+        return self._counted(column)[0]
 
     @cached_property
-    def distinct(self) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
-        """As `tally`, with the gaps. It is worked out once for each column."""
-        return cache(partial(_distinct, self.codes, len(self.words.kinds)))
+    def _counted(self) -> Callable[[int], tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        return cache(partial(_count, self.codes, self.words.kinds))
 
     def choose(self, wanted: Sequence[str] | str | None, option: str) -> list[int]:
         wanted = [wanted] if isinstance(wanted, str) else wanted or ()
@@ -139,8 +140,11 @@ class Rectangle:
         return chosen
 
 
-def _distinct(codes: np.ndarray, n_words: int, column: int) -> tuple[np.ndarray, np.ndarray]:
-    if n_words > 4 * len(codes):
-        return np.unique(codes[:, column], return_counts=True)
-    counts = np.bincount(codes[:, column])
-    return np.flatnonzero(counts), counts[counts > 0]
+def _count(table: np.ndarray, kinds: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if len(kinds) > 4 * len(table):  # too many words to count them all
+        codes, counts = np.unique(table[:, column], return_counts=True)
+    else:
+        counts = np.bincount(table[:, column])
+        codes, counts = np.flatnonzero(counts), counts[counts > 0]
+    is_answer = kinds[codes] & GAP == 0
+    return codes, codes[is_answer], counts[is_answer]

@@ -44,7 +44,7 @@ def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | No
     id_name = data.names[ids[0]] if ids and in_file and in_file[ids[0]] else "id"
     is_named = data.header is not None or table.column_names != data.names
     table = replace(table, row_names=data.texts(ids[0]) if ids else None, id_name=id_name, labels=labels)
-    if ids and (n_repeats := len(data.codes) - len(data.distinct(ids[0])[0])):
+    if ids and (n_repeats := len(data.codes) - len(data.distinct(ids[0]))):
         table = table.noting(f"kept {count(n_repeats, 'row')} with the ID of an earlier one")
     return table if is_named else replace(table, column_names=None)
 
@@ -68,8 +68,10 @@ def _apply(data: Rectangle, plan: ReadingPlan, keep_numbers: bool) -> Table:
         codes = data.codes[block, sources[0] : sources[-1] + 1] if is_run else data.codes[block].take(sources, axis=1)
         value_of.take(codes, out=values[block], mode="clip")
     for (at, column), end, width in zip(used.items(), np.cumsum(widths), widths, strict=True):
-        if column.role not in ("yes/no", "number"):
-            rows = np.searchsorted(codes := data.distinct(at)[0], data.codes[:, at])
+        if column.role == "count" and not data.kinds[at] & (TEXT | GAP):
+            values[:, end - 1] = data.words.numbers[data.codes[:, at]]
+        elif column.role not in ("yes/no", "number"):
+            rows = np.searchsorted(codes := data.distinct(at), data.codes[:, at])
             coded, strays = _coded(data, codes, column, plan.options.blank)
             values[:, end - width : end] = coded[rows]
             if strays:

@@ -70,7 +70,12 @@ class ColumnEvidence:
         is_label_heading = _LABEL_HEADING.fullmatch(name) and (kinds & (OTHER | PAIRED) or self.takes_numbers)
         if not (at == 0 or self.unusable[at] or is_id_heading or is_label_heading):
             return plain
-        if not are_signals and kinds & TEXT and not is_id_heading and (mark := self.list_mark(at)):
+        if (
+            not are_signals
+            and kinds & TEXT
+            and not (is_id_heading or self.is_remark(at))
+            and (mark := self.list_mark(at))
+        ):
             return self.several_answers(at, mark)
         if at > 0 and not are_signals and re.fullmatch(_BOOKKEEPING, name):
             return ColumnPlan(name, "left out", detail="bookkeeping")
@@ -85,7 +90,7 @@ class ColumnEvidence:
         is_text = self.is_text(at) or (self.is_survey and self.data.kinds[at] & TEXT)
         if is_text and all(map(DATE.fullmatch, self.data.words.spell(codes[:100]))):
             return ColumnPlan(name, "label")
-        if is_text and self.is_free_text(at):
+        if is_text and (self.is_remark(at) or self.is_free_text(at)):
             return ColumnPlan(name, "left out", detail=FREE_TEXT)
         if self.options.one_hot == ("all",):
             return ColumnPlan(name, "one-hot", self.levels(at))
@@ -100,8 +105,9 @@ class ColumnEvidence:
             is_signed_scale = numbers.min() < 0 and len(codes) <= MANY_ROWS and (numbers % 1 == 0).all()
             return self.ordered(at, "") if is_signed_scale else ColumnPlan(name, "count")
         is_declared = name in self.data.declared and self.data.declared[name].role == "ordered"
-        scale = self.declared_order(at) if is_declared else answers.in_order(self.levels(at))
-        return ColumnPlan(name, "ordered", scale) if scale else ColumnPlan(name, "category", self.levels(at))
+        levels = self.levels(at)
+        scale = self.declared_order(at) if is_declared else answers.in_order(levels)
+        return ColumnPlan(name, "ordered" if scale else "category", scale or levels)
 
     def in_context(self, columns: list[ColumnPlan]) -> list[ColumnPlan]:
         """What a column is among the others: a measurement beside the answers, or a box that nobody ticked."""
@@ -182,6 +188,8 @@ class ColumnEvidence:
         if declared is not None and declared.role == "several answers":
             return declared.detail
         is_sure |= self.options.layout == "baskets" and at == len(self.data.names) - 1 < 2
+        if not is_sure and not re.search("[,;|]", "".join(self.data.words.spell(self.data.tally(at)[0][:1000]))):
+            return None
         known = self.model.known_names if self.model and self.model.lists_items else ()
         return answers.list_mark(self.first_cells(at), known, is_sure)
 
@@ -193,11 +201,15 @@ class ColumnEvidence:
             return ColumnPlan(self.data.names[at], "left out", detail="a ranking")
         return ColumnPlan(self.data.names[at], "several answers", levels, mark)
 
+    def is_remark(self, at: int) -> bool:
+        """Whether a column is headed like "please specify", and is mostly empty."""
+        return bool(_REMARK_HEADING.match(self.data.names[at])) and 2 * self.data.tally(at)[1].sum() < len(
+            self.data.codes
+        )
+
     def is_free_text(self, at: int) -> bool:
-        """Whether many of the answers occur only once, or few were given under a heading such as "please specify"."""
+        """Whether many of the answers occur only once."""
         name, counts, n_rows = self.data.names[at], self.data.tally(at)[1], len(self.data.codes)
-        if _REMARK_HEADING.match(name) and 2 * counts.sum() < n_rows:
-            return True
         n_single = int(np.sum(counts == 1))
         are_many = n_single > max(10, counts.sum() / 5) and name not in self.data.declared
         return n_rows >= MANY_ROWS and (are_many or n_single == len(counts))
@@ -208,7 +220,7 @@ class ColumnEvidence:
         is_named = is_id_heading or (at == 0 and self.wanted != "numbers" and SAMPLE_HEADING.fullmatch(data.names[0]))
         if is_named and 2 * counts[data.words.kinds[codes] & OTHER > 0].sum() > counts.sum():
             return not (data.words.numbers[codes] % 1 > 0).any()
-        is_unique = len(data.distinct(at)[0]) == n_rows and not data.kinds[at] & BLANK
+        is_unique = len(data.distinct(at)) == n_rows and not data.kinds[at] & BLANK
         if self.is_text(at):  # a few names may repeat; among numbers, text that never does may be numbers with units
             return (
                 is_unique or 2 * len(codes) > n_rows + 1

@@ -124,7 +124,7 @@ def with_series_joined(data: Rectangle, model: ModelInputs | None) -> Rectangle:
             is_list = stem in model.plan.named("several answers")
         else:
             is_list = all(data.kinds[columns] & (TEXT | YES | NO) <= TEXT) and bool(data.kinds[columns[0]] & TEXT)
-            signs = is_list and _ItemSigns.of(data.words, data.codes[:_SAMPLE_ROWS, columns])
+            signs = is_list and _ItemSigns.of(data.words, data.codes[:_SAMPLE_ROWS, columns[:100]])
             is_list = bool(signs and signs.are_packed and signs.move and signs.share_repeating < _SELDOM)
         if is_list and stem not in data.names and (model is not None or len(data.codes) >= MANY_ROWS):
             listed = np.where(data.words.kinds[data.codes[:, columns]] & GAP, 0, data.codes[:, columns])

@@ -62,10 +62,10 @@ def find_long_form(data: Rectangle, options: TableOptions, model: ModelInputs | 
     if len(others) == 2 and (is_sure or (items and model is not None)):
         item = [at for at in (*others, *items) if [at] != ids][-1]
         return LongForm(next(at for at in others if at != item), item)
-    repeating = [at for at in keys if min(1, len(others) - 2) < len(data.distinct(at)[0]) < len(data.codes)]
+    repeating = [at for at in keys if min(1, len(others) - 2) < len(data.distinct(at)) < len(data.codes)]
     named = ids or [at for at in keys if at not in items and _names_samples(data.names[at])]
     has_own_ids = any(
-        len(data.distinct(at)[0]) == len(data.codes) and SAMPLE_HEADING.fullmatch(data.names[at]) for at in named
+        len(data.distinct(at)) == len(data.codes) and SAMPLE_HEADING.fullmatch(data.names[at]) for at in named
     )
     forms = [LongForm(at, item) for at in ids or repeating for item in items or keys if at != item]
     forms = [form for form in forms if _is_long(data, form, others, form.id in named, bool(items))]
@@ -77,7 +77,7 @@ def find_long_form(data: Rectangle, options: TableOptions, model: ModelInputs | 
         return forms[0]
     if not is_sure and (not forms or codes_columns or (has_own_ids and not items)):
         return None
-    likeliest = sorted(forms, key=lambda form: (not data.kinds[form.item] & TEXT, -len(data.distinct(form.item)[0])))
+    likeliest = sorted(forms, key=lambda form: (not data.kinds[form.item] & TEXT, -len(data.distinct(form.item))))
     guesses = [
         f"--id {as_argument(data.names, [at])} --item {as_argument(data.names, [item])}" for at, item in likeliest
     ]
@@ -172,7 +172,7 @@ def _may_be_key(data: Rectangle, at: int) -> bool:
 def _is_long(data: Rectangle, form: LongForm, others: list[int], is_id_named: bool, is_item_named: bool) -> bool:
     """The fewer headings there are, the more the cells must show."""
     codes, rest = data.codes[:_SAMPLED_LINES], [at for at in others if at not in form]
-    n_lines, n_ids, n_items = len(data.codes), *(len(data.distinct(at)[0]) for at in form)
+    n_lines, n_ids, n_items = len(data.codes), *(len(data.distinct(at)) for at in form)
     if is_id_named and is_item_named and not rest:
         return n_ids < n_lines
     if not (is_id_named and is_item_named) and (n_ids > 0.8 * n_lines or n_items > 0.9 * n_lines > 20):
@@ -201,7 +201,7 @@ def _look_like_pairs(data: Rectangle, form: LongForm) -> bool:
 
 
 def _are_together(data: Rectangle, at: int) -> bool:
-    return bool(np.count_nonzero(np.diff(data.codes[:, at])) < len(data.distinct(at)[0]))
+    return bool(np.count_nonzero(np.diff(data.codes[:, at])) < len(data.distinct(at)))
 
 
 def _varies(data: Rectangle, at: int, within: int) -> bool:

@@ -96,7 +96,7 @@ def _codes_for_missing(data: Rectangle, at: int) -> list[int]:
     """Numbers such as -9 and 99 that stand apart from the rest, or the only number in a column of 0 and 1."""
     codes, counts = data.tally(at)
     numbers, is_other = data.words.numbers[codes], data.words.kinds[codes] & OTHER > 0
-    usual = numbers[~np.isin(numbers, _CODES_FOR_MISSING)]
+    usual = numbers[[number not in _CODES_FOR_MISSING for number in numbers.tolist()]]
     if counts[is_other].sum() == 1 and counts.sum() >= 20:
         return codes[is_other].tolist()
     if not len(usual) or usual.min() < 0:

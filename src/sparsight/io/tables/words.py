@@ -54,7 +54,10 @@ class Words:
     kinds: np.ndarray
 
     def spell(self, codes: np.ndarray) -> list[str]:
-        texts = self.texts.take(codes).to_numpy(zero_copy_only=False).tolist()
+        if len(codes) < 10:  # a call to Arrow's kernels costs more than so many look-ups
+            texts = [self.texts[code].as_py() for code in codes.tolist()]
+        else:
+            texts = self.texts.take(codes).to_numpy(zero_copy_only=False).tolist()
         if not self.texts.null_count:
             return list(map(str.rstrip, texts)) if LINE_END in "".join(texts) else texts  # left on measurements
         numbers = self.numbers[codes].tolist()
