@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -83,16 +84,18 @@ def text():
         real = [(Path(name).name, REAL / name, with_levels) for name in names if (REAL / name).exists()]
         for files in (real, made_up_files(folder)):
             for name, path, read in files:
-                ours, theirs = cpu(lambda: read(path)), cpu(lambda: pandas_way(path))  # noqa: B023
-                size = path.stat().st_size / 2**20
+                jobs, size = (partial(read, path), partial(pandas_way, path)), path.stat().st_size / 2**20
+                ours, theirs = (timed(job, 3)[0] for job in jobs)
                 memory = ["", ""]
                 if size > 15:
                     memory = [
                         f"{in_fresh_process(extra_memory, way, path)[1] / size:.1f}" for way in (read, pandas_way)
                     ]
-                yield name, f"{size:.1f}", f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.1f}", *memory
+                ratios = f"{ours / theirs:.1f}", f"{cpu(jobs[0]) / cpu(jobs[1]):.1f}"
+                yield name, f"{size:.1f}", f"{ours * 1000:.0f}", f"{theirs * 1000:.0f}", *ratios, *memory
 
-    header = ["File", "MB", "sparsight, s", "pandas, s", "Ratio", "Our peak / file", "pandas' peak / file"]
+    header = ["File", "MB", "sparsight, ms", "pandas, ms", "Ratio", "Ratio of processor time"]
+    header += ["sparsight's memory / file", "pandas' memory / file"]
     with tempfile.TemporaryDirectory() as folder:
         print_table("Text files", header, rows(folder))
 

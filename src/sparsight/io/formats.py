@@ -108,7 +108,22 @@ def data_files(folder: Path) -> list[Path]:
 
 
 def holds_images(path: PathLike) -> bool:
-    """Whether a path is an image or a folder with images, rather than a table, an array or a folder of shards."""
+    """Whether a path is an image or a folder with images, rather than a table, an array or a folder of those.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    bool
+        True if the path is for `read_images`, and False if it is for `read_table` or `read_signals`.
+
+    Examples
+    --------
+    >>> holds_images("cat.jpg"), holds_images("survey.csv")
+    (True, False)
+    """
     path = Path(path)
     if path.is_dir():
         n_shards = len(tenx_files(path) or parquet_files(path) or shard_files(path))

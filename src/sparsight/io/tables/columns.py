@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsight.io import limits
-from sparsight.io.tables.answers import split_answers
+from sparsight.io.tables.answers import NO_ANSWER, split_answers
 from sparsight.io.tables.cells import Rectangle
 from sparsight.io.tables.evidence import ColumnEvidence
 from sparsight.io.tables.items import incidence
@@ -74,7 +74,9 @@ def _apply(data: Rectangle, plan: ReadingPlan, keep_numbers: bool) -> Table:
             rows = np.searchsorted(codes := data.distinct(at), data.codes[:, at])
             coded, strays = _coded(data, codes, column, plan.options.blank)
             values[:, end - width : end] = coded[rows]
-            if strays:
+            if strays and column.role == "ordered" and all(map(NO_ANSWER.fullmatch, strays)):
+                notes.append(f"in {brief(column.name)}, took {some_of(strays)} as missing")
+            elif strays:
                 gaps = ", which count as missing" * (column.role not in ("one-hot", "several answers"))
                 notes.append(f"{brief(column.name)} has values that the model does not know ({some_of(strays)}){gaps}")
     names = made_unique([name for column in used.values() for name in column.features])

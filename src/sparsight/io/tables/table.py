@@ -74,7 +74,13 @@ class Table:
         return bool(self.plan.named(*LEVELS))
 
     def to_frame(self) -> "pd.DataFrame":
-        """The values as a dense pandas DataFrame, in which categories and ordered answers are `Categorical`."""
+        """The values as a dense pandas DataFrame, as `CauseModel` takes them.
+
+        Returns
+        -------
+        DataFrame
+            Categories and ordered answers are `Categorical`, and all else is floats. The index holds the IDs.
+        """
         import pandas as pd
 
         values = self.values[:] if is_streamed(self.values) else self.values
