@@ -113,7 +113,7 @@ def test_a_mutation_file(read):
     lines = [
         f"{gene}\t7\t{'Silent' if gene == 'tea' else 'Missense_Mutation'}\t{who}\t0\n" for who, gene in PAIRS.values
     ]
-    header = "#version 2.4\nHugo_Symbol\tChromosome\tVariant_Classification\tTumor_Sample_Barcode\tt_ref_count\n"
+    header = "#version 2.4\nHugo_Symbol\tChromosome\tVariant_Classification\tTumor_Sample_Barcode\tScore\n"
     check_bought(read(header + "".join(lines), "cohort.maf"))
     table = read(header + "".join(lines), "cohort.maf", value="Variant_Classification", no="Silent")
     np.testing.assert_array_equal(dense(table.values), BOUGHT.assign(tea=0))

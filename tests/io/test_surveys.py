@@ -6,6 +6,7 @@ import pytest
 
 from sparsight import io
 from tests.io.helpers import BOUGHT, FOODS, LISTS, NAN, advice, check, check_bought, model_of
+from tests.io.test_formats import workbook
 
 TICKS = BOUGHT.apply(lambda column: column.map({1: column.name, 0: ""}))
 AGREEMENT = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
@@ -216,7 +217,8 @@ def test_either_of_two_header_lines_can_be_chosen(read, line):
     [
         *((BOUGHT.to_csv(), {name: "1"}) for name in ("sheet", "categories")),
         *((BOUGHT.to_csv(), option) for option in ({"blank": "absent"}, {"missing": -9}, {"yes": "on"})),
-        ("a,b\nyes,no\nno,no\n", {"threshold": 1}),
+        ("id,a,b\n7,yes,no\n8,no,no\n", {"threshold": 1}),
+        ("id,item,value\n7,5,yes\n7,6,no\n8,5,no\n", {"threshold": 1}),
         *(("1,2,3\n4\n2,4\n", option) for option in ({"threshold": 1}, {"blank": "absent"}, {"yes": 2})),
         ("order,item\n1,5\n1,7\n2,5\n", {"threshold": 1}),
         ("order,item\n1,tea\n1,jam\n2,tea\n", {"layout": "baskets", "transpose": True}),
@@ -261,3 +263,21 @@ def test_a_table_that_is_mostly_free_text_is_asked_about(read):
     tags = {f"tag {at}": [f"locus_{at}_{row}" * (row % 5 > 0) for row in range(30)] for at in "abcdef"}
     content = BOUGHT.assign(**tags).to_csv()
     check_bought(read(content, **advice(read, content, r"--exclude [\w-]+", levels=True)))
+
+
+def test_only_the_options_of_training_can_be_repeated_for_a_model(read):
+    model = model_of(read(MIXED.to_csv(), one_hot="town", levels=True))
+    assert read(MIXED.to_csv(), like=model, one_hot="town", levels=True).shape == (30, model.n_features_in_)
+    with pytest.raises(ValueError, match="--min-count has no effect on a trained model"):
+        read(MIXED.to_csv(), like=model, min_count=2)
+
+
+def test_a_workbook_whose_header_lines_differ_in_length(tmp_path):
+    rows = [["Respondent ID", "Buy?"], [None, *FOODS], *TICKS.reset_index().values.tolist()]
+    check_bought(io.read_table(workbook(tmp_path / "survey.xlsx", answers=rows)), "Buy? - ")
+
+
+def test_two_numbers_in_a_survey_are_answers_and_not_a_decimal(read):
+    answers = pd.DataFrame({"Q1": ["1,2", "2,3", "3"] * 10}, BOUGHT.index)
+    table = read(export(answers, ["ResponseId", "Q1"], ["Response ID", "Buy?"], ['{"ImportId":"a"}'] * 2))
+    check(table, [[1, 1, 0], [0, 1, 1], [0, 0, 1]] * 10, ["1", "2", "3"], list(BOUGHT.index))

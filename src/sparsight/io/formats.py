@@ -76,8 +76,10 @@ def optional_library(name: str, extra: str) -> Any:
 
 
 def parquet_files(folder: Path) -> list[Path]:
-    paths = [path for path in files_under(folder) if not any(part[0] == "_" for part in path.relative_to(folder).parts)]
-    return [path for path in paths if path.suffix.lower() in (".parquet", ".parq", ".pq")]
+    """Names that start with an underscore are Spark's and Hive's own records."""
+    paths = (path for path in files_under(folder) if path.suffix.lower() in (".parquet", ".parq", ".pq", ""))
+    paths = (path for path in paths if not any(part[0] == "_" for part in path.relative_to(folder).parts))
+    return [path for path in paths if path.suffix or signature_of(path) == "parquet"]
 
 
 def tenx_files(path: Path) -> list[Path]:

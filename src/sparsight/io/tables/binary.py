@@ -89,9 +89,11 @@ def ask_about_coding(numbers: np.ndarray) -> str | None:
 def _settle_gaps(table: Table, options: TableOptions, is_training: bool) -> Table:
     """An array of only 1 and NaN is as ambiguous as a table of marks and blanks."""
     values = table.values
-    if not isinstance(values, np.ndarray) or values.dtype.kind != "f" or (values == 0).any() or (values == 1).all():
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f" or not np.isnan(values).any():
+        if options.blank is not None and is_training:
+            raise ValueError("--blank has no effect, as it has no gaps to fill. Leave it out.")
         return table
-    if options.blank is None and is_training:
+    if options.blank is None and is_training and not (values == 0).any():
         raise ValueError(ASK_ABOUT_BLANKS)
     return replace(table, values=np.nan_to_num(values)) if options.blank == "absent" else table
 

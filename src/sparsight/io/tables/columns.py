@@ -8,6 +8,7 @@ from scipy import sparse
 from sparsight.io import limits
 from sparsight.io.tables.answers import NO_ANSWER, split_answers
 from sparsight.io.tables.cells import Rectangle
+from sparsight.io.tables.effects import check_threshold_applies
 from sparsight.io.tables.evidence import ColumnEvidence
 from sparsight.io.tables.items import incidence
 from sparsight.io.tables.layout import with_series_joined
@@ -32,6 +33,8 @@ def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | No
         if header is not data.header:
             data = replace(data, header=header, notes=(*data.notes, "columns matched by position"))
     columns = plan_columns(ColumnEvidence(data, options, wanted, model))
+    if model is None:
+        check_threshold_applies(options, data.kinds[[plan.role in ("yes/no", "number") for plan in columns]])
     if wanted != "numbers":
         settled = settle_gaps(
             data, [at for at, plan in enumerate(columns) if plan.role == "yes/no"], options, not model

@@ -3,7 +3,9 @@
 import numpy as np
 
 from sparsight.io.tables.cells import RawCells
+from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.options import TableOptions
+from sparsight.io.tables.plan import Wanted
 from sparsight.io.tables.table import Table
 from sparsight.io.tables.words import NUMBER, ONE, ZERO
 from sparsight.io.wording import brief
@@ -22,7 +24,7 @@ _NOT_FOR_LAYOUT = {
 _NOT_FOR_NUMBERS = {"one_hot", "categories", "ordered", "split", "threshold", "min_count"}
 
 
-def check_options_apply(options: TableOptions, table: Table, wanted: str) -> None:
+def check_options_apply(options: TableOptions, table: Table, wanted: Wanted, model: ModelInputs | None) -> None:
     plan = table.plan
     idle = {name: f"{plan.format} files" for name, formats in _FOR_FORMATS.items() if plan.format not in formats}
     idle |= dict.fromkeys(_NOT_FOR_LAYOUT[plan.layout], f"a file that is read as {plan.layout}")
@@ -34,6 +36,11 @@ def check_options_apply(options: TableOptions, table: Table, wanted: str) -> Non
         idle |= dict.fromkeys(["categories", "ordered"], "a table of only yes and no; --one-hot has")
     if wanted == "numbers":
         idle |= dict.fromkeys(_NOT_FOR_NUMBERS, "signals")
+    if model is not None:  # the options of training may be repeated
+        fixed = ["min_count", *(["one_hot", "categories", "ordered"] if model.features else [])]
+        idle |= {
+            name: "a trained model" for name in fixed if getattr(options, name) != getattr(model.plan.options, name)
+        }
     if options.layout not in (None, plan.layout) and not plan.named("several answers"):
         idle["layout"] = f"a file that can only be read as {plan.layout}"
     for name, value in options.given.items():
@@ -42,7 +49,7 @@ def check_options_apply(options: TableOptions, table: Table, wanted: str) -> Non
 
 
 def check_words_occur(options: TableOptions, cells: RawCells) -> None:
-    if not options.given.keys() & {"yes", "no", "missing", "threshold"}:
+    if not options.given.keys() & {"yes", "no", "missing"}:
         return
     occurs = np.ones(len(cells.words.kinds), bool)  # but for the words that every table is given
     occurs[: ONE + 1] = [(cells.codes == code).any() for code in (0, ZERO, ONE)]
@@ -52,6 +59,9 @@ def check_words_occur(options: TableOptions, cells: RawCells) -> None:
                 raise ValueError(
                     f"--{name} has no effect, as no cell holds '{brief(word)}'. Check it, or leave it out."
                 )
-    kinds = np.bitwise_or.reduce(cells.words.kinds[occurs])
-    if options.threshold is not None and not kinds & NUMBER:
-        raise ValueError("--threshold has no effect, as no cell holds a number. Leave it out.")
+
+
+def check_threshold_applies(options: TableOptions, kinds: np.ndarray) -> None:
+    """`kinds` are those of the columns that are learned from."""
+    if options.threshold is not None and not (kinds & NUMBER).any():
+        raise ValueError("--threshold has no effect, as no value is a number. Leave it out.")

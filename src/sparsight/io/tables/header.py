@@ -49,7 +49,7 @@ def find_top(cells: RawCells, options: TableOptions, model: ModelInputs | None) 
     rows, at = cells.filled_rows[offset : offset + _SAMPLE_ROWS], None if given is None else given - offset
     sample = cells.matrix(rows)
     sample = sample[:, sample.any(axis=0)][:, :_SAMPLE_COLUMNS]
-    likeness, texts = _compare(cells.words, sample), [cells.words.spell(cells.row(row)) for row in rows[:8]]
+    likeness, texts = _compare(cells.words, sample), list(map(cells.words.spell, cells.matrix(rows[:8])))
     top = None if options.header == 0 or options.transpose else _survey_top(texts, sample, likeness)
     if top is not None and (at is None or top.first <= at < top.data):
         choices = [top.names, *texts[top.first : top.data]]
@@ -113,7 +113,7 @@ def _is_heading(word: str) -> bool:
 def _survey_top(texts: list[list[str]], sample: np.ndarray, likeness: _Likeness) -> TableTop | None:
     """Qualtrics writes codes, questions and ImportIds. SurveyMonkey writes questions, and below them their options."""
     for at, (first, second) in enumerate(pairwise(texts[:-1])):
-        if len(first) != len(second) or sum(map(bool, first)) < 2:
+        if sum(map(bool, first)) < 2:
             continue
         has_import_ids = any(text.startswith('{"ImportId"') for text in texts[at + 2])
         n_codes = sum(bool(_QUESTION_CODE.fullmatch(text)) for text in first)

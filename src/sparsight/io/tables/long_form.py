@@ -93,9 +93,11 @@ def find_value(data: Rectangle, form: LongForm, rest: list[int], is_complete: bo
 
     If the form `is_complete`, with a line for every ID and item, a line alone says nothing.
     """
+    if data.names[form.item] == _MAF[1]:  # each line is a mutation, whatever its score
+        return []
     rest = [at for at in rest if data.kinds[at] & FILLED and not _numbers_lines(data, at)]
     named = [at for at in rest if _VALUE_HEADING.fullmatch(data.names[at])]
-    if len(named) == 1 or data.names[form.item] == _MAF[1]:
+    if len(named) == 1:
         return named
     varying = [at for at in rest if len(rest) == 1 or _varies(data, at, form.id)]
     if is_complete or options.given.keys() & {"threshold", "yes", "no"}:

@@ -9,6 +9,7 @@ import numpy as np
 from sparsight.io import limits
 from sparsight.io.tables.cells import Rectangle
 from sparsight.io.tables.columns import read_columns
+from sparsight.io.tables.effects import check_threshold_applies
 from sparsight.io.tables.items import incidence, number_items
 from sparsight.io.tables.joining import read_sample_list
 from sparsight.io.tables.long_form import LongForm, check_header, excluded, find_value
@@ -57,6 +58,8 @@ def read_pairs(
             table = _with_label(table, data, at, rows)
         elif role == "value":
             values = _Values(data.names[at], data.kinds[at], data.words, data.codes[lines, at], rows[lines], items)
+            if model is None:
+                check_threshold_applies(options, data.kinds[[at]])
             is_pivoted = _are_answers(values, options, model, is_complete)
             table = _pivoted(table, values, model, wanted) if is_pivoted else _with_values(table, values)
     columns = [ColumnPlan(name, roles.get(at, "left out")) for at, name in enumerate(data.names)]

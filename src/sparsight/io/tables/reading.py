@@ -107,12 +107,14 @@ def _read(path: PathLike, given: TableOptions, like: Any, wanted: Wanted) -> Tab
             table = table.noting(*notes, separator=separator)
         table = table.noting(format=file_format)
         is_models_own = given.threshold is not None and given.threshold == getattr(like, "threshold", None)
-        check_options_apply(replace(given, threshold=None) if is_models_own else given, table, wanted)
+        check_options_apply(replace(given, threshold=None) if is_models_own else given, table, wanted, model)
         if model is not None:
             table = model.align(table)
         elif options.min_count:
             table = _without_rare(table, options.min_count)
         _check_not_empty(table)
+    if given.one_hot == ("all",) and not table.plan.named("one-hot"):
+        table = table.noting("no column needed one-hot coding")
     takes_numbers = table.plan.layout == "table" or table.plan.named("value")
     if options.threshold is not None and wanted != "numbers" and takes_numbers:
         table = table.noting(f"numbers above {options.threshold:g} are yes")

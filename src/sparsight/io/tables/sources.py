@@ -9,7 +9,7 @@ from sparsight.io import limits
 from sparsight.io.arrays.files import table_of
 from sparsight.io.arrays.shards import Shards
 from sparsight.io.arrays.single_cell import read_10x, read_h5ad
-from sparsight.io.formats import holds_images, parquet_files, signature_of, tenx_files
+from sparsight.io.formats import data_files, holds_images, parquet_files, signature_of, tenx_files
 from sparsight.io.tables.cells import RawCells
 from sparsight.io.tables.files import open_file, read_text_rows, reporting_damage
 from sparsight.io.tables.model_inputs import ModelInputs
@@ -63,6 +63,8 @@ def _open_folder(path: Path, options: TableOptions) -> Table:
     if not holds_images(path):
         shards = Shards(path)
         return Table(shards, image_shape=shards.image_shape)
+    if not data_files(path):
+        raise ValueError("it holds no shards, Parquet files, 10x matrix or images. Name a table or a folder inside it.")
     images = read_images(path, "grey")
     if other := next((file for file in images.files if file.shape != images.files[0].shape), None):
         raise ValueError(f"{other.name} and {images.names[0]} differ in size. As rows, images must all have one size.")
