@@ -20,6 +20,9 @@ BOUGHT = pd.DataFrame(_CELLS.astype(int), [f"p{row}" for row in range(30)], FOOD
 LISTS = [list(BOUGHT.columns[row]) for row in _CELLS]
 
 
+PADDED = pd.DataFrame([items + [None] * (max(map(len, LISTS)) - len(items)) for items in LISTS])
+
+
 def dense(values):
     return values.toarray() if sparse.issparse(values) else np.asarray(values)
 

@@ -18,13 +18,13 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from sparsight import io
-from tests.io.helpers import BOUGHT, FOODS, LISTS, NAN, check, check_bought, dense, model_of
+from tests.io.helpers import BOUGHT, FOODS, LISTS, NAN, PADDED, check, check_bought, dense, model_of
 
 IDS = list(BOUGHT.index)
 BASKETS = {
-    "padded by pandas": (pd.DataFrame(LISTS).to_csv(index=False), None),
-    "with pandas' index": (pd.DataFrame(LISTS).to_csv(), list(map(str, range(30)))),
-    "numbered headings": (pd.DataFrame(LISTS, IDS).add_prefix("dx").rename_axis("who").to_csv(), IDS),
+    "padded by pandas": (PADDED.to_csv(index=False), None),
+    "with pandas' index": (PADDED.to_csv(), list(map(str, range(30)))),
+    "numbered headings": (PADDED.set_axis(IDS).add_prefix("dx").rename_axis("who").to_csv(), IDS),
     "quoted": ("".join(f'"{",".join(items)}"\n' for items in LISTS), None),
     "printed by Python": ("".join(f"{items}\n" for items in LISTS), None),
     "from arules": (
@@ -55,7 +55,7 @@ def test_an_empty_json_list_is_a_basket(read):
 
 
 def test_columns_before_the_items_are_carried(read):
-    frame = pd.concat([pd.DataFrame({"id": IDS, "age": 40}), pd.DataFrame(LISTS).add_prefix("code_")], axis=1)
+    frame = pd.concat([pd.DataFrame({"id": IDS, "age": 40}), PADDED.add_prefix("code_")], axis=1)
     table = read(frame.to_csv(index=False))
     check_bought(table)
     assert table.labels == {"age": ["40"] * 30}

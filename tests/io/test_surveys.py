@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from sparsight import io
-from tests.io.helpers import BOUGHT, FOODS, LISTS, NAN, advice, check, check_bought, model_of
+from tests.io.helpers import BOUGHT, FOODS, LISTS, NAN, PADDED, advice, check, check_bought, model_of
 from tests.io.test_formats import workbook
 
 TICKS = BOUGHT.apply(lambda column: column.map({1: column.name, 0: ""}))
@@ -37,7 +37,9 @@ EXPORTS = {
     "Qualtrics, two lines": (qualtrics(TICKS, import_ids=False), "Buy? - "),
     "SurveyMonkey ticks": (export(TICKS, ["Respondent ID", "Buy?", "", "", "", ""], ["", *FOODS]), "Buy? - "),
     "SurveyMonkey numbers": (
-        export((BOUGHT * range(1, 6)).astype(str).replace("0", ""), ["RespondentID", "Buy?", *[""] * 4], ["", *FOODS]),
+        export(
+            (BOUGHT * np.arange(1, 6)).astype(str).replace("0", ""), ["RespondentID", "Buy?", *[""] * 4], ["", *FOODS]
+        ),
         "Buy? - ",
     ),
     "SurveyMonkey questions": (
@@ -230,7 +232,7 @@ def test_an_option_without_effect_is_refused(read, content, options):
 
 
 def test_a_series_of_columns_that_list_items_is_one_question(read):
-    codes = pd.DataFrame(LISTS, BOUGHT.index).rename(columns=lambda at: f"dx{at + 1}")
+    codes = PADDED.set_axis(BOUGHT.index).rename(columns=lambda at: f"dx{at + 1}")
     table = read(codes.assign(died=[0, 1] * 15).to_csv())
     check(table, BOUGHT.assign(died=[0, 1] * 15), [*(f"dx={food}" for food in FOODS), "died"], list(BOUGHT.index))
     np.testing.assert_array_equal(read("died,dx1,dx2\n1,tea,jam\n", like=model_of(table)).values, [[0, 1, 0, 0, 1, 1]])

@@ -1,5 +1,6 @@
 """Reading a command's inputs. Each reader says in one line on standard error what it understood."""
 
+import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,12 @@ from sparsight.io.tables.options import TableOptions
 if TYPE_CHECKING:
     from sparsight.io import ImageCollection, Table
 
-_COMMAND_FOR = {"BinaryMaximalCauses": "causes", "SparseDictionary": "dictionary", "ObjectModel": "objects"}
+_COMMAND_FOR = {
+    "BinaryMaximalCauses": "causes",
+    "CauseModel": "causes",
+    "SparseDictionary": "dictionary",
+    "ObjectModel": "objects",
+}
 
 
 def load_model(path: Path, kind: str, jobs: int | None = None) -> Any:
@@ -36,6 +42,13 @@ def read_rows(read: Callable[..., "Table"], path: Path, options: TableOptions, m
     if hasattr(model, "feature_names_in_"):
         del model.feature_names_in_  # the columns now match, and the values carry no names
     return table
+
+
+def for_bare_values(model: Any) -> Any:
+    """A copy of a model that takes a table's `values`, whose columns already match its own but carry no names."""
+    bare = copy.copy(model)
+    vars(bare).pop("feature_names_in_", None)
+    return bare
 
 
 def remember(model: Any, table: "Table") -> None:

@@ -123,6 +123,7 @@ def holds_images(path: PathLike) -> bool:
 
     Examples
     --------
+    >>> from sparsight.io import holds_images
     >>> holds_images("cat.jpg"), holds_images("survey.csv")
     (True, False)
     """

@@ -40,6 +40,9 @@ class Shards:
 
     Examples
     --------
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> from sparsight.io import Shards
     >>> Path("shards").mkdir(exist_ok=True)
     >>> for part in range(3):
     ...     np.save(f"shards/part{part}.npy", np.eye(2, dtype=np.uint8))

@@ -15,7 +15,7 @@ from pyarrow import csv
 
 from sparsight._core.compute.runner import Runner
 from sparsight.io.tables.cells import RawCells
-from sparsight.io.tables.words import KIND_OF_WORD, LINE_END, PLAIN_NUMBER, Piece, encode
+from sparsight.io.tables.words import KIND_OF_WORD, LINE_END, PLAIN_NUMBER, CellBlock, encode
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = ["::", "\t", ";", "|", ","]  # on a tie the rarer in ordinary text wins
@@ -87,7 +87,7 @@ def split(text: IO[str], separator: str) -> RawCells:
             yield _mended(block, separator, is_first)
             is_first = False
 
-    def pieces(runner: Runner) -> Iterator[Piece]:
+    def pieces(runner: Runner) -> Iterator[CellBlock]:
         unfinished = ""  # a row whose quote is closed only in the next block
         for block, parts in runner.map(lambda block: (block, _split_block(block, separator)), blocks()):
             if len(unfinished) > _BLOCK_SIZE:
@@ -98,7 +98,7 @@ def split(text: IO[str], separator: str) -> RawCells:
             if len(ends):
                 starts.append(starts[-1][-1] + ends)
                 lines.append(lines[-1][-1] + breaks)
-                yield Piece(piece.entries, piece.places[: ends[-1]], piece.are_measurements)
+                yield CellBlock(piece.entries, piece.places[: ends[-1]], piece.are_measurements)
         if unfinished:
             raise ValueError(f"line {lines[-1][-1]} is not valid CSV: a quote is never closed. Mend that line.")
 
@@ -107,7 +107,7 @@ def split(text: IO[str], separator: str) -> RawCells:
     return RawCells(words, codes, np.concatenate(starts), np.concatenate(lines)[:-1], "line", separator)
 
 
-def _split_block(block: str, separator: str) -> tuple[Piece, np.ndarray, np.ndarray]:
+def _split_block(block: str, separator: str) -> tuple[CellBlock, np.ndarray, np.ndarray]:
     """The cells of some lines, and the numbers of cells and of lines up to the end of each row."""
     has_quotes = '"' in block
     mark = separator if len(separator.encode()) == 1 else _UNUSED  # one byte, which is replaced fastest
@@ -119,7 +119,7 @@ def _split_block(block: str, separator: str) -> tuple[Piece, np.ndarray, np.ndar
         csv.ParseOptions(delimiter=_UNUSED, newlines_in_values=has_quotes, ignore_empty_lines=False),
         csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
     )[0]
-    entries, places, _ = piece = Piece.of(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
+    entries, places, _ = piece = CellBlock.of(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
     ends = np.flatnonzero(np.asarray(pc.ends_with(entries, LINE_END)).take(places)).astype(np.int32)
     if not has_quotes:
         return piece, ends + 1, np.arange(1, len(ends) + 1, dtype=np.int32)

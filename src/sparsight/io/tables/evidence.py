@@ -70,12 +70,8 @@ class ColumnEvidence:
         is_label_heading = _LABEL_HEADING.fullmatch(name) and (kinds & (OTHER | PAIRED) or self.takes_numbers)
         if not (at == 0 or self.unusable[at] or is_id_heading or is_label_heading):
             return plain
-        if (
-            not are_signals
-            and kinds & TEXT
-            and not (is_id_heading or self.is_remark(at))
-            and (mark := self.list_mark(at))
-        ):
+        may_list = (kinds & TEXT or self.is_survey) and not (are_signals or is_id_heading or self.is_remark(at))
+        if may_list and (mark := self.list_mark(at)):
             return self.several_answers(at, mark)
         if at > 0 and not are_signals and re.fullmatch(_BOOKKEEPING, name):
             return ColumnPlan(name, "left out", detail="bookkeeping")

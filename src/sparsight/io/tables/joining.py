@@ -54,8 +54,11 @@ def read_covariates(path: PathLike, table: Table, columns: Sequence[str] = (), i
 
     Examples
     --------
+    >>> from pathlib import Path
+    >>> from sparsight.io import read_covariates, read_table
+    >>> _ = Path("signs.csv").write_text("patient,fever\\nann,1\\nbob,0\\n")
     >>> _ = Path("ages.csv").write_text("patient,age\\nbob,61\\nann,34\\n")
-    >>> read_covariates("ages.csv", Table(np.eye(2), row_names=["ann", "bob"]))["age"].tolist()
+    >>> read_covariates("ages.csv", read_table("signs.csv"))["age"].tolist()
     [34.0, 61.0]
     """
     import pandas as pd

@@ -15,6 +15,7 @@ class TableOptions:
 
     Examples
     --------
+    >>> from sparsight.io import TableOptions
     >>> TableOptions(exclude="legs", threshold=3).given
     {'exclude': ('legs',), 'threshold': 3}
     """

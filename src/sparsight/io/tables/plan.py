@@ -79,7 +79,13 @@ class ReadingPlan:
     ignores_values: bool = False  # of long form, as the first release did
 
     def named(self, *roles: str) -> list[str]:
-        """The names of the columns that have one of these roles."""
+        """The names of the columns that have one of these roles.
+
+        Parameters
+        ----------
+        *roles : str
+            Such as "label", "tick box" or "left out".
+        """
         return [column.name for column in self.columns if column.role in roles]
 
     def summary(self) -> list[str]:
@@ -107,6 +113,7 @@ class ReadingPlan:
         return "\n  ".join([f"{self.format}, read as {self.layout}", *lines, *self.notes])
 
     def to_json(self) -> dict[str, Any]:
+        """The plan as a model saves it."""
         columns = [[name, role, list(levels), detail] for name, role, levels, detail in self.columns]
         options = {name: value for name, value in self.options.given.items() if name != "samples"}
         return vars(self) | {"columns": columns, "options": options, "notes": []}  # notes may quote the data

@@ -61,6 +61,8 @@ def read_table(
 
     Examples
     --------
+    >>> from pathlib import Path
+    >>> from sparsight.io import read_table
     >>> _ = Path("visits.csv").write_text("patient,symptom,present\\nann,fever,yes\\nann,rash,no\\nbob,rash,yes\\n")
     >>> read_table("visits.csv").to_frame()  # doctest: +NORMALIZE_WHITESPACE
              fever  rash
@@ -86,6 +88,8 @@ def read_signals(path: PathLike, options: TableOptions = PLAIN, *, like: Any = N
 
     Examples
     --------
+    >>> from pathlib import Path
+    >>> from sparsight.io import read_signals
     >>> _ = Path("spectra.csv").write_text("sample;red;green\\ns1;0,25;1,5\\n")
     >>> read_signals("spectra.csv").values
     array([[0.25, 1.5 ]])

@@ -40,6 +40,8 @@ class Table:
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from sparsight.io import Table
     >>> Table(np.eye(2), ["tea", "jam"]).describe()
     '2 rows x 2 columns (tea, jam); none missing'
     """
@@ -122,11 +124,24 @@ class Table:
         return "; ".join([*parts, *self.plan.summary()])
 
     def noting(self, *notes: str, **decided: Any) -> Self:
-        """The table with more in its plan."""
+        """The table with more in its plan.
+
+        Parameters
+        ----------
+        *notes : str
+            Phrases for `describe`.
+        **decided
+            Fields of the plan.
+        """
         return replace(self, plan=replace(self.plan, notes=(*self.plan.notes, *notes), **decided))
 
     def keeping(self, columns: Sequence[int] | np.ndarray) -> Self:
-        """Only these columns, in this order. Unnamed columns are named by their place in the file."""
+        """Only these columns, in this order. Unnamed columns are named by their place in the file.
+
+        Parameters
+        ----------
+        columns : sequence of int
+        """
         if np.array_equal(columns, np.arange(self.shape[1])):
             return self
         if is_streamed(self.values):

@@ -18,7 +18,7 @@ from sparsight.io.tables.answers import LIST_MARK
 from sparsight.io.tables.cells import RawCells
 from sparsight.io.tables.names import tidy_name
 from sparsight.io.tables.plan import ColumnPlan
-from sparsight.io.tables.words import KIND_OF_WORD, Piece, encode, spell_number
+from sparsight.io.tables.words import KIND_OF_WORD, CellBlock, encode, spell_number
 
 
 def cells_of(columns: list[Any], names: list[str] | None) -> RawCells:
@@ -43,7 +43,7 @@ def cells_of(columns: list[Any], names: list[str] | None) -> RawCells:
             column = pc.replace_substring_regex(column.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
         elif not pa.types.is_integer(column.type) and not pa.types.is_boolean(column.type):
             column = column.cast(pa.string())
-        pieces.append(Piece.of(column))
+        pieces.append(CellBlock.of(column))
     words, codes = encode(pieces)
     rows, codes = np.arange(n_rows + 1), codes.reshape(len(columns), n_rows).T.ravel()
     return RawCells(words, codes, rows * len(columns), rows[1:], is_bare=True, header=names, declared=declared)

@@ -103,7 +103,7 @@ def spell_number(number: float) -> str:
     return str(int(number)) if number.is_integer() and abs(number) < 2**53 else repr(number)
 
 
-class Piece(NamedTuple):
+class CellBlock(NamedTuple):
     """Some cells, as places in an Arrow array of text or of numbers."""
 
     entries: Any
@@ -122,10 +122,10 @@ class Piece(NamedTuple):
 
 
 def encode_texts(texts: Iterable[str]) -> tuple[Words, np.ndarray]:
-    return encode([Piece.of(pa.array(texts, pa.string()))])
+    return encode([CellBlock.of(pa.array(texts, pa.string()))])
 
 
-def encode(pieces: Iterable[Piece]) -> tuple[Words, np.ndarray]:
+def encode(pieces: Iterable[CellBlock]) -> tuple[Words, np.ndarray]:
     """The words of all the pieces, and the codes of their cells, end to end."""
     texts, spellings, numbers, found = [pa.array(["", "0", "1"])], [], [], []
     n_texts, n_numbers = 3, 0
