@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import in_fresh_process, print_table, run_sections, timed, with_extra_memory
@@ -44,6 +43,7 @@ def _inputs(size):
 def _methods(size, folder):
     from sparsight import (
         BinaryMaximalCauses,
+        CauseModel,
         DynamicNetwork,
         ObjectModel,
         SparseDictionary,
@@ -57,14 +57,22 @@ def _methods(size, folder):
     table, classes, signals, photograph, scratched, images, labels = _inputs(size)
     causes, atoms = BinaryMaximalCauses(16, random_state=0), SparseDictionary(96, random_state=0)
     network, objects, kept = DynamicNetwork(random_state=0), ObjectModel(random_state=0), {}
+    chosen, recurrent = CauseModel(random_state=0), ObjectModel(engine="network", random_state=0)
     by_row = "fit", "partial_fit", "assign", "score_samples", "impute", "predict_cells", "odd_cells", "recommend"
-    by_image = "predict", "predict_proba", "familiarity", "recognize", "reconstruct", "segment", "trace"
+    by_image = "predict", "familiarity", "recognize", "reconstruct", "segment"
     return {
         **{f"causes.{name}": lambda name=name: getattr(causes, name)(table) for name in by_row},
         "causes.transform": lambda: kept.update(transform=causes.transform(table)),
         "causes.inverse_transform": lambda: causes.inverse_transform(kept["transform"]),
         "causes.sample": lambda: causes.sample(len(table)),
         "causes.summary": lambda: causes.summary(),
+        "causes.assess": lambda: causes.assess(table),
+        "causes.bootstrap": lambda: causes.bootstrap(table),
+        "causes.associate": lambda: causes.associate(table, {"kind": classes.astype(str)}),
+        **{
+            f"CauseModel.{name}": lambda name=name: getattr(chosen, name)(table)
+            for name in ("fit", "transform", "predict", "score_samples", "impute", "odd_cells")
+        },
         "select_causes": lambda: select_causes(table, causes),
         **{
             f"dictionary.{name}": lambda name=name: getattr(atoms, name)(signals)
@@ -74,18 +82,24 @@ def _methods(size, folder):
         "sparse_encode, focuss": lambda: sparse_encode(signals, atoms.components_, method="focuss"),
         "coding.learn": lambda: kept.update(patches=coding.learn([photograph], random_state=0)),
         "coding.encode, decode": lambda: coding.decode(coding.encode(photograph, kept["patches"]), kept["patches"]),
-        "coding.denoise": lambda: coding.denoise(photograph, kept["patches"]),
-        "coding.inpaint": lambda: coding.inpaint(scratched, kept["patches"]),
+        "coding.denoise": lambda: coding.denoise(photograph),
+        "coding.inpaint": lambda: coding.inpaint(scratched),
         "network.fit": lambda: network.fit(kept["transform"], classes),
         "network.predict": lambda: network.predict(kept["transform"]),
         "network.run, a hundredth of the rows": lambda: network.run(kept["transform"][::100]),
         "objects.fit": lambda: objects.fit(images, labels),
         **{f"objects.{name}": lambda name=name: getattr(objects, name)(images) for name in by_image},
         "objects.detect": lambda: objects.detect(images, labels),
-        "objects.evaluate": lambda: evaluate(objects, images, labels),
+        "objects.evaluate, a quarter of the pictures": lambda: evaluate(objects, images[::4], labels[::4]),
         "objects.imagine": lambda: objects.imagine(labels),
         "objects.partial_fit, ten pictures": lambda: objects.partial_fit(images[:10], labels[:10]),
         "objects.save, load": lambda: (objects.save(folder / "objects.npz"), load(folder / "objects.npz")),
+        "network engine: fit": lambda: recurrent.fit(images, labels),
+        **{
+            f"network engine: {name}": lambda name=name: getattr(recurrent, name)(images)
+            for name in ("recognize", "segment", "trace")
+        },
+        "network engine: imagine": lambda: recurrent.imagine(labels),
     }
 
 
@@ -111,28 +125,6 @@ def methods():
     )
 
 
-def _time_reading():
-    import pandas as pd
-
-    from sparsight import io
-
-    table, _, signals, *_ = _inputs("ten times")
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name, frame, read in (
-            ("200,000 x 200 of 0, 1 and NA", pd.DataFrame(table).astype("Int8"), io.read_table),
-            ("200,000 x 48 of 17-digit numbers", pd.DataFrame(signals.astype(float)), io.read_signals),
-        ):
-            frame.add_prefix("x").to_csv(path := Path(folder, "table.csv"), index=False, na_rep="NA")
-            times = [timed(partial(reader, path), 2)[0] for reader in (read, pd.read_csv)]
-            rows.append([name, *(f"{seconds:.2f}" for seconds in times)])
-    return rows
-
-
-def reading():
-    print_table("Reading a CSV, seconds", ["Cells", "sparsight", "pandas.read_csv"], in_fresh_process(_time_reading)[1])
-
-
 def _write_inputs(size, folder):
     import numpy as np
     import pandas as pd
@@ -151,23 +143,22 @@ def _write_inputs(size, folder):
 
 
 COMMANDS = [
+    "table table.csv",
     "causes fit table.csv -k 16 -o c.npz",
     "causes select table.csv",
     "causes show c.npz",
     *(f"causes {name} c.npz table.csv" for name in ("transform", "impute", "score", "recommend")),
     "causes sample c.npz",
-    "report c.npz",
+    "report c.npz --data table.csv",
     "dictionary learn photo.png -o d.npz",
     "dictionary encode d.npz photo.png",
-    "dictionary denoise d.npz photo.png -o out.png",
-    "dictionary inpaint d.npz scratched.png --mask mask.png -o out.png",
+    "denoise photo.png -o out.png",
+    "inpaint scratched.png --mask mask.png -o out.png",
     "objects train toys -o o.npz",
     "objects recognize o.npz toys",
-    "objects reconstruct o.npz toys -o whole",
     "objects segment o.npz toys -o masks",
     "objects detect o.npz toys --expect {label}",
     "objects imagine o.npz -o out.png",
-    "objects evaluate o.npz toys",
     "report o.npz",
 ]
 
@@ -213,4 +204,4 @@ def first_runs():
 
 
 if __name__ == "__main__":
-    run_sections(methods, reading, commands, first_runs)
+    run_sections(methods, commands, first_runs)

@@ -61,7 +61,8 @@ def _coding() -> None:
     sparsight.coding.inpaint(np.where(rng.random(picture.shape) < 0.1, np.nan, noisy))
     sparsight.coding.encode(noisy, sparsight.coding.learn([noisy], max_iter=1))
     for signals in (noisy, noisy.astype(np.float64)):
-        sparsight.SparseDictionary(max_iter=1).fit(signals).score(signals)
+        for method in ("greedy", "focuss"):
+            sparsight.SparseDictionary(method=method, max_iter=1).fit(signals).score(signals)
 
 
 def _objects(engine: Literal["matcher", "network"] = "matcher") -> None:
