@@ -127,17 +127,13 @@ class Layers(SavedModel):
             return Channel(0, codes, to_state=step == 0, to_drive=2.0 * (step > 0))
         return Channel(0, codes, to_state=scheduled(self.input_schedule, n_steps))
 
-    def _read_classes(self, last_drive: np.ndarray) -> np.ndarray:
-        """The nearest object code (eq. 5.3) is the one with the highest mean. Drives never tie, as states do at 0."""
-        return class_evidence(self.codes_, last_drive)
-
     def _evidence(self, codes: Any) -> np.ndarray:
         net = self._wiring()
 
         def settle(block: Any) -> np.ndarray:
             channel = self._input_channel(block, self._n_steps)
             drives, _ = dynamics.run(net, [channel], self._n_steps, len(net.top_r) - 1, last_steps=1)
-            return self._read_classes(drives[0][:, 0])
+            return class_evidence(self.codes_, drives[0][:, 0])
 
         with Runner(self.n_jobs) as runner:
             return np.concatenate(list(runner.each(settle, codes, _CHUNK_ROWS)))

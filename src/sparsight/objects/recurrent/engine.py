@@ -22,7 +22,7 @@ from sparsight.objects.recurrent.circuit import CODE_ACTIVE, CODE_SIZE, N_STEPS
 from sparsight.objects.recurrent.front_end import SIDE, OrientedCoder, as_greys
 from sparsight.objects.recurrent.scenes import Stage
 from sparsight.objects.recurrent.settling import PICTURE_SCHEDULE, Given, Settled, channels, settle
-from sparsight.objects.recurrent.training import Trainer
+from sparsight.objects.recurrent.training import EngineTrainer
 from sparsight.objects.recurrent.units import choose_units
 from sparsight.objects.results import Segmentation, Trace
 
@@ -74,7 +74,7 @@ class NetworkEngine:
         with _running(runner) as runner:
             sample = np.arange(0, len(units.classes), 1 + len(units.classes) // _DICTIONARY_VIEWS)
             coder = OrientedCoder.learn(stage.alone(sample), method, seed)
-            trainer = Trainer(units, stage, coder, codes, seed, runner)
+            trainer = EngineTrainer(units, stage, coder, codes, seed, runner)
             net = trainer.connect(feedback, laterals)
             replaceable = trainer.replaceable(net)
             weights, history = trainer.descend(net, replaceable, checkpoint or Checkpoint(None))

@@ -36,7 +36,7 @@ _FEWEST_TRIALS, _MOST_TRIALS = 4, 20  # chunks of scenes to calibrate on
 
 
 @dataclass(frozen=True)
-class Trainer:
+class EngineTrainer:
     """The steps of training. Each returns what it learned, and draws its scenes from `seed` alone."""
 
     units: ViewUnits
