@@ -1,4 +1,4 @@
-"""`sparsight demo`: both models, trained on built-in data, with held-out figures and pictures."""
+"""`sparsight demo`: the models, trained on built-in data, with held-out figures and pictures."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -16,10 +16,14 @@ from sparsight._core.progress import task
 from sparsight.cli.flags import Jobs, Seed
 from sparsight.cli.outputs import make_output_folder
 
+if TYPE_CHECKING:
+    from sparsight.datasets import ImageSet
+
+_VIEWS = 120
 _REHEARSAL = """
 import sparsight
 toys = sparsight.datasets.make_objects(n_views=1)
-sparsight.ObjectModel(n_jobs=1).fit(toys.images[:2], toys.labels[:2])
+sparsight.ObjectModel(engine="network", n_jobs=1).fit(toys.images[:2], toys.labels[:2])
 """
 
 
@@ -29,27 +33,27 @@ def demo(
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """Train both models on built-in data, print held-out figures, and write pictures and the models."""
-    import numpy as np
-
+    """Train each kind of model on built-in data, print held-out figures, and write pictures and the models."""
     make_output_folder(output)
+    from sparsight.reproduce.trials import views
+
     settings = {"random_state": seed, "n_jobs": jobs}
-    with _compiling_objects_meanwhile() if jobs != 1 else nullcontext():
+    with _compiling_the_network_meanwhile() if jobs != 1 else nullcontext():
         _causes(output, settings)
-        toys = sparsight.datasets.make_objects()
-        is_test = np.arange(len(toys.images)) % 5 == 2
-        _dictionary(output, settings, toys.images[~is_test], toys.images[is_test])
-    _objects(output, settings, toys, is_test)
-    print(f"\nPictures and models are in {output}. Next, try:\n  sparsight explore {output / 'objects.npz'}")
+        toys = sparsight.datasets.make_objects(_VIEWS)
+        train, test = views(toys, 0, 1, 3, 4), views(toys, 2)
+        _dictionary(output, settings, train.images, test.images)
+    _network(output, settings, train, test)
+    print(f"\nPictures and models are in {output}. Next, try:\n  sparsight explore {output / 'network.npz'}")
 
 
 @contextmanager
-def _compiling_objects_meanwhile() -> Iterator[None]:
-    """Numba compiles on one core at a time, so a second process fills the cache with the object model's kernels."""
+def _compiling_the_network_meanwhile() -> Iterator[None]:
+    """Numba compiles on one core at a time, so a second process fills the cache with the network's kernels."""
     with subprocess.Popen([sys.executable, "-P", "-c", _REHEARSAL], stderr=subprocess.DEVNULL) as helper:
         try:
             yield
-            with task("Preparing the object model"):
+            with task("Preparing the network"):
                 helper.wait()
         finally:
             helper.kill()
@@ -122,19 +126,19 @@ def _dictionary(output: Path, settings: dict[str, Any], train: Any, test: Any) -
         model.save(output / "dictionary.npz")
 
 
-def _objects(output: Path, settings: dict[str, Any], toys: Any, is_test: Any) -> None:
+def _network(output: Path, settings: dict[str, Any], train: "ImageSet", test: "ImageSet") -> None:
     import numpy as np
 
-    from sparsight.objects import scenes
-    from sparsight.report.objects import INFERENCES, Examples
+    from sparsight.cli.demo_figure import network_figure
+    from sparsight.objects.recurrent.scenes import KINDS, Stage
+    from sparsight.report.tiles import save_figure
 
-    with _section("Objects"):
-        model = sparsight.ObjectModel(**settings).fit(toys.images[~is_test], toys.labels[~is_test])
-        test = Examples(toys.images[is_test], toys.masks[is_test], toys.labels[is_test])
-        rng = np.random.default_rng(settings["random_state"])
-        for kind, name in enumerate(scenes.KINDS):
-            shown = [scenes.standard_scene(*test, row, kind, rng) for row in range(len(test.labels))]
-            print(f"  {name}, {len(shown)} held-out views: {model.score(shown, test.labels):.1%} named rightly")
-        for name, plot in INFERENCES.items():
-            _draw(output / f"{name}.png", name.capitalize(), partial(plot, model, examples=test))
-        model.save(output / "objects.npz")
+    with _section("The recurrent network"):
+        model = sparsight.ObjectModel(engine="network", **settings).fit(train.images, train.labels)
+        stage = Stage(test.images / np.float32(255), np.asarray(test.masks), test.labels)
+        rng, rows = np.random.default_rng(settings["random_state"]), np.arange(len(test.labels))
+        for name, kind in KINDS.items():
+            share = model.score(stage.scenes(rows, kind, rng), test.labels)
+            print(f"  {name}, {len(rows)} held-out views: {share:.1%} named rightly")
+        save_figure(network_figure(model, stage, settings["random_state"]), output / "network.png")
+        model.save(output / "network.npz")
