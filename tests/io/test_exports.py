@@ -136,7 +136,7 @@ def test_arff_with_comments(read, is_sparse):
     lines = [", ".join(f"'{'ny'[cell]}'" for cell in row) + ",town" for row in BOUGHT.values]
     if is_sparse:
         lines = ["{" + ", ".join([*(f"{at} y" for at in np.flatnonzero(row)), "5 town"]) + "}" for row in BOUGHT.values]
-    table = read(head + "@attribute Class {farm,town}\n@data\n% rows\n" + "\n".join(lines) + "\n%\n", "shop.arff")
+    table = read(head + '@attribute "Class" {farm,town}\n@data\n% rows\n' + "\n".join(lines) + "\n%\n", "shop.arff")
     check_bought(table, rows=None)
     assert table.labels == {"Class": ["town"] * 30}
 
@@ -247,3 +247,16 @@ def test_real_studies_give_what_their_own_libraries_give(real_data):
 def test_real_cells_give_what_anndata_gives(real_data):
     cells = pytest.importorskip("anndata").read_h5ad(path := real_data / "studies/pbmc68k_reduced.h5ad")
     check(io.read_table(path), cells.raw.X.toarray() > 0, list(cells.raw.var_names), list(cells.obs_names))
+
+
+@pytest.mark.parametrize("content", [BOUGHT.to_json(), json.dumps(BOUGHT.to_dict("list"))])
+def test_json_whose_keys_may_be_rows_or_columns_is_refused(read, content):
+    with pytest.raises(ValueError, match="orient='records'"):
+        read(content)
+    check_bought(read(BOUGHT.reset_index(names="id").to_json(orient="records")))
+
+
+def test_pandas_tables_with_margins_or_two_levels_of_names(read):
+    check_bought(read(BOUGHT.assign(All=BOUGHT.sum(axis=1)).to_csv() + "All,17,11,12,13,14,67\n"))
+    grouped = BOUGHT.set_axis(pd.MultiIndex.from_product([["food"], FOODS]), axis=1).rename_axis("id")
+    check_bought(read(grouped.to_csv()))

@@ -175,6 +175,7 @@ SLIP.loc["p3", "jam"], CODED.loc[["p3", "p4"], "jam"] = "yse", 9
     ("frame", "pattern", "expected"),
     [
         (SLIP, r"--missing=\w+", SLIP.mask(SLIP == "yse")),
+        (BOUGHT.map(["-", "x"].__getitem__), r"--yes=\S+ --no=\S+", BOUGHT),
         (2 - BOUGHT, r"--yes=1 --no=2", BOUGHT),
         (BOUGHT.map(["", "seen"].__getitem__), r"--yes=\w+ --blank \w+", BOUGHT),
         (BOUGHT.map(["", "1"].__getitem__), r"--blank \w+", BOUGHT),

@@ -19,9 +19,8 @@ MANY_ROWS = 20  # so many different values, or so many rows without one, are no 
 _MOST_LEVELS = 100
 _LABEL_HEADING = re.compile(r"(?i)label|class|target")
 _REMARK_HEADING = re.compile(r"(?i).*(specify|[-_ ]text\b|comment|open-ended|\[other\]|_other$)")
-_BOOKKEEPING = (
-    r"(?i)(grand )?total|sum|all|redcap_.*|complete\?(\.[0-9]+)?|event name|e-?mail( ?address)?|username|ip ?address"
-)
+_TOTAL_HEADING = re.compile(r"(?i)(grand )?total|sum|all")
+_BOOKKEEPING = r"(?i)redcap_.*|complete\?(\.[0-9]+)?|event name|e-?mail( ?address)?|username|ip ?address"
 _SURVEY_BOOKKEEPING = re.compile(
     _BOOKKEEPING + r"|(start|end|recorded|submit|completion|last modified) ?(date|time)|status|response type|progress"
     r"|finished|(duration \(|time from start).*|recipient.*|external ?(data ?)?reference|location ?(lat|long|acc).*"
@@ -75,6 +74,8 @@ class ColumnEvidence:
             return self.several_answers(at, mark)
         if at > 0 and not are_signals and re.fullmatch(_BOOKKEEPING, name):
             return ColumnPlan(name, "left out", detail="bookkeeping")
+        if at > 0 and not (are_signals or kinds & TEXT) and _TOTAL_HEADING.fullmatch(name):
+            return ColumnPlan(name, "left out", detail="a total")
         if self.names_rows(at, is_id_heading):
             return ColumnPlan(name, "id")
         if is_label_heading or (at == 0 and self.classes_rows()):
@@ -214,6 +215,7 @@ class ColumnEvidence:
         data, n_rows = self.data, len(self.data.codes)
         codes, counts = data.tally(at)
         is_named = is_id_heading or (at == 0 and self.wanted != "numbers" and SAMPLE_HEADING.fullmatch(data.names[0]))
+        is_named = is_named and (is_id_heading or not self.is_text(at) or len(codes) > min(MANY_ROWS, n_rows / 2))
         if is_named and 2 * counts[data.words.kinds[codes] & OTHER > 0].sum() > counts.sum():
             return not (data.words.numbers[codes] % 1 > 0).any()
         is_unique = len(data.distinct(at)) == n_rows and not data.kinds[at] & BLANK

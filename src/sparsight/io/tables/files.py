@@ -22,10 +22,10 @@ from sparsight.io.tables.table import Table
 from sparsight.io.tables.workbooks import read_xlsx
 
 _TEXT_FORMATS = {
-    "arff": re.compile(r"(?i)(\s*%.*\n)*\s*@relation"),
+    "arff": re.compile(r"(?i)(\s*+%.*\n)*+\s*@relation"),
     "json": re.compile(r'\s*(\[\s*[\[{]|\{\s*"[^"\n]*"\s*:|\[\s*("|\]\n|-?[0-9][^\n]*\]\n))'),
     "svmlight": re.compile(
-        r"(\s*#.*\n|\s*[-+.,0-9]*\s*\n)*[-+.,0-9]*( +qid:[0-9]+)?([ \t]+[0-9]+:[-+.0-9eE]+)+\s*(#|\n|$)"
+        r"( *#.*\n|[-+.,0-9 ]*+\n){0,100}+[-+.,0-9]*( +qid:[0-9]+)?([ \t]+[0-9]+:[-+.0-9eE]+)+\s*(#|\n|$)"
     ),
     "markup": re.compile(r"\s*<(?!NA>)[!?a-zA-Z]+[ >]"),
 }

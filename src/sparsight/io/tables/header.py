@@ -67,6 +67,8 @@ def find_top(cells: RawCells, options: TableOptions, model: ModelInputs | None) 
     data, most = at + 1, at + (3 if (options.header or model) and not options.transpose else 1)
     while data < most and likeness.names_again(data) and likeness.unlike[data] > 1:  # such as a line of units
         data += 1
+    if data < len(texts) - 1 and not texts[at][0] and _is_heading(texts[data][0] or "-") and not any(texts[data][1:]):
+        data += 1  # below several header lines, pandas gives the name of the index a line of its own
     return TableTop(at + offset, data + offset, cells.words.spell(cells.row(rows[at])))
 
 

@@ -77,7 +77,9 @@ def find_long_form(data: Rectangle, options: TableOptions, model: ModelInputs | 
         return forms[0]
     if not is_sure and (not forms or codes_columns or (has_own_ids and not items)):
         return None
-    likeliest = sorted(forms, key=lambda form: (not data.kinds[form.item] & TEXT, -len(data.distinct(form.item))))
+    likeliest = sorted(
+        forms, key=lambda form: (not data.kinds[form.item] & TEXT, form.id > form.item, -len(data.distinct(form.item)))
+    )
     guesses = [
         f"--id {as_argument(data.names, [at])} --item {as_argument(data.names, [item])}" for at, item in likeliest
     ]

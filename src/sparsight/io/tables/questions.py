@@ -12,7 +12,7 @@ from sparsight.io.tables.cells import Rectangle
 from sparsight.io.tables.names import as_argument, numbered
 from sparsight.io.tables.options import TableOptions
 from sparsight.io.tables.plan import FEATURES, FREE_TEXT, ColumnPlan, Wanted
-from sparsight.io.tables.words import BLANK, GAP, MARK, NO, NUMBER, OTHER, T_OR_F, TEXT, UNKNOWN, YES
+from sparsight.io.tables.words import BLANK, GAP, MARK, NO, NUMBER, OTHER, T_OR_F, TEXT, UNKNOWN, VALUE, YES
 from sparsight.io.wording import brief, count, some_of
 
 _CODES_FOR_MISSING = (-999, -99, -9, -8, -7, 7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999)
@@ -36,7 +36,7 @@ def refuse_values(data: Rectangle, wrong: list[int], options: TableOptions, want
     if len(codes) == 1 and (data.kinds[wrong] & BLANK).any():
         for_value = f"--yes={word} --blank absent if that is a tick"
     elif len(codes) == 2 and len(wrong) > 1:
-        first, second = map(shlex.quote, data.words.spell(codes))
+        first, second = map(shlex.quote, data.words.spell(codes[np.argsort(data.words.kinds[codes] & YES == 0)]))
         for_value = f"--yes={first} --no={second} (or the reverse) for yes and no"
     elif (data.kinds[wrong] & TEXT).any():
         for_value = f"--yes, --no or --missing={word} for that value"
@@ -85,9 +85,11 @@ def ask_about_doubtful_levels(
         missing = " ".join(f"--missing={shlex.quote(word)}" for word in words)
         keep = f"--{'ordered' if set(doubtful) <= set(numeric) else 'categories'} {as_argument(data.names, doubtful)}"
         raise ValueError(f"{found}, unlike its other values. Give {missing} if that is unknown, or {keep} to keep it.")
-    two_numbers = [at for at in numeric if len(data.tally(at)[0]) <= 2]
-    if 2 * len(two_numbers) > n_features and len(np.unique(data.words.numbers[data.codes[:1000, two_numbers]])) <= 3:
-        refuse_values(data, two_numbers, options, "levels", False)
+    two_valued = [at for at in guessed if len(data.tally(at)[0]) <= 2 and data.kinds[at] & VALUE]
+    if 2 * len(two_valued) > n_features:
+        codes = np.unique(np.concatenate([data.tally(at)[0] for at in two_valued[:100]]))
+        if len(set(data.words.spell(codes))) == 2:
+            refuse_values(data, two_valued, options, "levels", False)
     if lone := [at for at in guessed if len(data.tally(at)[0]) == 1 and not data.aliases]:
         refuse_values(data, lone, options, "levels", False)
 

@@ -107,7 +107,7 @@ def read_statistics_file(file_format: str, data: bytes) -> RawCells:
     columns = []
     for name, column in frame.items():
         labels, codes = about.variable_value_labels.get(name, {}), sorted(column.dropna().unique().tolist())
-        is_yes_no = {*codes, *labels} <= {0, 1} and not all(label.lower() in KIND_OF_WORD for label in labels.values())
+        is_yes_no = {*codes, *labels} == {0, 1} and not all(label.lower() in KIND_OF_WORD for label in labels.values())
         if is_yes_no or not labels.keys() & set(codes):
             columns.append(pa.array(column, from_pandas=True))
             continue
@@ -121,6 +121,7 @@ def read_statistics_file(file_format: str, data: bytes) -> RawCells:
 def read_arff(text: str) -> RawCells:
     from scipy.io import arff
 
+    text = re.sub(r"""'[^'\n]*'|"([^"'\n]*)\"""", lambda quoted: f"'{quoted[0][1:-1]}'", text)  # SciPy takes only these
     head, *body = re.split(r"(?im)^\s*@data\b.*\n?", text, maxsplit=1)
     head = re.sub(r"(?m)^[ \t]+", "", head) + "\n@data\n"
     lines = [line for line in map(str.strip, "".join(body).split("\n")) if line and not line.startswith("%")]
@@ -150,12 +151,14 @@ def read_json(text: str) -> RawCells:
             values.append(value)
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg}). Mend it.") from None
-    if len(values) == 1:
-        inner = list(values[0].values()) if isinstance(values[0], dict) else values[0]
-        if all(isinstance(value, list) for value in inner) and isinstance(values[0], dict):
-            values = [{"id": name, "items": items} for name, items in values[0].items()]
-        elif isinstance(values[0], list) and all(isinstance(value, list | dict) for value in inner):
-            values = inner
+    whole = values[0] if len(values) == 1 else None
+    if isinstance(whole, list) and all(isinstance(value, list | dict) for value in whole):
+        values = whole
+    elif isinstance(whole, dict) and all(isinstance(value, list | dict) for value in whole.values()):
+        lists = [value for value in whole.values() if isinstance(value, list)]
+        if len(lists) < len(whole) or all(len(set(map(str, items))) < len(items) == len(lists[0]) for items in lists):
+            raise ValueError("its keys may name rows or columns. Save a list of records, as with orient='records'.")
+        values = [{"id": name, "items": items} for name, items in whole.items()]
     if all(isinstance(row, list) and not any(isinstance(item, list | dict) for item in row) for row in values):
         return RawCells.of_rows([["" if item is None else str(item) for item in row] for row in values], is_bare=True)
     try:
