@@ -1,53 +1,48 @@
-"""Binary Maximal Causes beside StepMix and scikit-learn: `python -m benchmarks.causes [section ...]`.
+"""The estimators of causes beside StepMix and scikit-learn: `python -m benchmarks.causes [section ...]`.
 
 Times are CPU seconds on one core, except in `cores` and `retail`. Settings are chosen on validation rows, and figures
 are reported on test rows. Needs the `bench` extra, and SPARSIGHT_DATA for the tables.
 """
 
-import os
 import time
-import warnings
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.impute import KNNImputer
 from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
+from benchmarks.causes_choice import (
+    classes,
+    cpu,
+    default_model,
+    density,
+    density_peer,
+    grouped_digits,
+    level_chances,
+    planted,
+    studies,
+)
+from benchmarks.causes_data import digits, leukaemia, path_of, splits
+from benchmarks.causes_evidence import coverage, false_positives, noise, seeds
+from benchmarks.causes_peers import GOALS, imputation_losses, kept, search
 from benchmarks.harness import in_fresh_process, print_table, run_sections, timed
 from sparsight import BinaryMaximalCauses
 from sparsight.causes import select_causes
-from sparsight.datasets import load_mnist, make_bars
+from sparsight.datasets import make_bars, make_causes
 from sparsight.datasets.bars import bars_found
 from sparsight.io import read_table
-
-cpu = partial(timed, clock=time.process_time)
 
 
 def causes(n_components=8, **settings):
     return BinaryMaximalCauses(n_components, **{"random_state": 0, "n_jobs": 1, **settings})
 
 
-def latent_classes(n_classes, rows, **settings):
-    from stepmix import StepMix
-
-    measurement = "bernoulli_nan" if np.isnan(rows).any() else "bernoulli"
-    with warnings.catch_warnings(action="ignore"):  # that it has not converged
-        return StepMix(n_classes, measurement=measurement, random_state=0, progress_bar=0, **settings).fit(rows)
-
-
-@cache
-def digits(split):
-    images = load_mnist(split).images
-    return (images.reshape(len(images), -1) > 127).astype(np.uint8)
-
-
-def table(name, **options):
-    return read_table(Path(os.environ["SPARSIGHT_DATA"]) / "tables" / name, **options).values
+def table(name):
+    return read_table(path_of(name)).values
 
 
 def one_iteration(model, rows, **settings):
@@ -58,15 +53,11 @@ def one_iteration(model, rows, **settings):
 
 
 def mnist():
-    train, test = digits("train")[:40_000], digits("test")
-    peer_time, peer = cpu(partial(latent_classes, 64, train.astype(float), max_iter=40))
-    rows = [["StepMix, 64 classes, 40 iterations", f"{peer_time:.1f}", f"{peer.score(test.astype(float)):.1f}", ""]]
-    for seed in range(3):
+    train, test, rows = digits("train")[:40_000], digits("test"), []
+    for seed in range(2):
         seconds, model = cpu(partial(causes(64, random_state=seed).fit, train))
-        rows.append(
-            [f"sparsight, seed {seed}", f"{seconds:.1f}", f"{model.score(test):.1f}", f"{peer_time / seconds:.1f}x"]
-        )
-    print_table("Default fit, 40,000 digits, 64 causes", ["System", "Seconds", "Test nats", "Faster"], rows)
+        rows.append([seed, f"{seconds:.1f}", f"{model.score(test):.1f}"])
+    print_table("Default fit, 40,000 digits, 64 causes", ["Seed", "CPU seconds", "Test nats"], rows)
 
     floats = train.astype(np.float32)
     jobs = {
@@ -80,12 +71,31 @@ def mnist():
 
 
 def cores():
-    train, rows = digits("train")[:40_000], []
-    (one, model), (two, _) = (timed(partial(causes(64, n_jobs=n_jobs).fit, train)) for n_jobs in (1, 2))
-    rows.append(["Default fit", f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x"])
-    one, two = (timed(one_iteration(model, train, n_jobs=n_jobs), 2)[0] for n_jobs in (1, 2))
-    rows.append(["One full iteration", f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x"])
-    print_table("Two cores, 40,000 digits, wall-clock seconds", ["Job", "One core", "Two cores", "Gain"], rows)
+    jobs = {
+        "CauseModel, bnetflix": (default_model(), pd.concat(splits("bnetflix")[:2])),
+        "CauseModel, aml": (default_model(), leukaemia()[0]),
+        "BinaryMaximalCauses, 40,000 digits": (causes(64), digits("train")[:40_000]),
+    }
+    rows = []
+    for name, (model, train) in jobs.items():
+        one, two = (timed(partial(model.set_params(n_jobs=n_jobs).fit, train))[0] for n_jobs in (1, 2))
+        rows.append([name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"])
+    print_table("Two cores, wall-clock seconds", ["Default fit", "One core", "Two cores", "Gain"], rows)
+
+
+def wide():
+    rows = []
+    for n_columns in (500, 5000):
+        train = make_causes(2000, 8, n_columns=n_columns, random_state=0).rows
+        rows.append(
+            [
+                f"2,000 x {n_columns:,}",
+                *(f"{cpu(partial(model.fit, train))[0]:.1f}" for model in (causes(8), default_model(8, 1, "or"))),
+            ]
+        )
+    print_table(
+        "A dense table at ten times the width", ["Table", "BinaryMaximalCauses(8)", 'CauseModel(8, 1, "or")'], rows
+    )
 
 
 def bars():
@@ -122,80 +132,47 @@ def selection():
     print_table("The bound beside enumeration, in nats", header, rows)
 
 
-def hide(rows, seed):
-    is_hidden = (np.random.default_rng(seed).random(rows.shape) < 0.3) & ~np.isnan(rows)
-    return np.where(is_hidden, np.nan, rows), is_hidden
+def digit_splits():
+    train, test = digits("train").astype(float), digits("test").astype(float)
+    return [pd.DataFrame(rows) for rows in (train[:10_000], train[-300:], test[:300])]
 
 
-def log_loss(filled, truth, is_hidden):
-    return -np.mean(np.log(np.where(truth == 1, filled, 1 - filled)[is_hidden]))
-
-
-def class_imputer(n_classes, train):
-    settings = {"max_iter": 20} if train.size > 1e6 else {"max_iter": 100, "n_init": 3}
-    parameters = latent_classes(n_classes, train, **settings).get_parameters()
-    chances = parameters["measurement"]["pis"].clip(1e-4, 1 - 1e-4)
-
-    def impute(rows):
-        joint = (rows == 1) @ np.log(chances.T) + (rows == 0) @ np.log1p(-chances.T)
-        return softmax(joint + np.log(parameters["weights"]), axis=1) @ chances
-
-    return impute
-
-
-def best_loss(imputers, blends, train, validation, test):
-    """The test loss of the imputer, and the share of the column means blended in, that do best in validation."""
-    means = (np.nansum(train, axis=0) + 0.5) / (np.sum(~np.isnan(train), axis=0) + 1)
-    (gapped, is_hidden), trials = hide(validation, 1), []
-    for size, impute in imputers.items():
-        filled = impute(gapped)
-        trials += [(log_loss((1 - b) * filled + b * means, validation, is_hidden), size, b) for b in blends]
-    (_, size, blend), (gapped, is_hidden) = min(trials), hide(test, 2)
-    return log_loss((1 - blend) * imputers[size](gapped) + blend * means, test, is_hidden), size
-
-
-def imputation_losses(splits, n_neighbours, n_classes, n_causes):
-    # The peers predict exactly 0 and 1, so they may lean toward the column means. Ours goes as it is.
-    blends = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
-    systems = (
-        (lambda _, train: np.zeros_like, [0], [1]),
-        (lambda k, train: KNNImputer(n_neighbors=k, weights="distance").fit(train).transform, n_neighbours, blends),
-        (class_imputer, n_classes, blends),
-        (lambda k, train: causes(k).fit(train).set_params(n_candidates=12).impute, n_causes, [0]),
-    )
-    for make, sizes, shares in systems:
-        results = [best_loss({size: make(size, split[0]) for size in sizes}, shares, *split) for split in splits]
-        losses, chosen = zip(*results, strict=True)
-        yield f"{np.mean(losses):.4f}" + (f" ({np.median(chosen):g})" if any(chosen) else "")
+@kept
+def digit_classes(sizes):
+    return search(*digit_splits()[:2], sizes, {"imputation": GOALS["imputation"]}, max_iter=20)[0]["imputation"]
 
 
 def imputation():
-    train, test = digits("train").astype(float), digits("test").astype(float)
-    votes = table("house-votes-84.data", label="1").astype(float)
-    folds = np.array_split(np.random.default_rng(0).permutation(votes), 5)
-    rotations = [folds[at:] + folds[:at] for at in range(5)]
-    baskets = np.random.default_rng(0).permutation(table("groceries.csv").toarray().astype(float))
-    data = {
-        "MNIST, 10,000 digits": ([(train[:10_000], train[-100:], test[:300])], (10, 20, 40), (128, 256), (320,)),
-        "House votes, 5 folds": (
-            [(np.vstack(parts[2:]), *parts[:2]) for parts in rotations],
-            *((5, 10, 20, 40), (2, 3, 4, 6, 8), (2, 3, 4, 6, 8)),
-        ),
-        "Groceries": ([(baskets[:7000], baskets[7000:7800], baskets[7800:])], (1000,), (4, 8, 12), (4, 8, 16)),
-    }
-    rows = [[name, *imputation_losses(*settings)] for name, settings in data.items()]
-    header = ["Data", "Column means", "KNNImputer (neighbours)", "StepMix (classes)", "sparsight (causes)"]
-    print_table("Log loss on the 30% of test cells that were hidden", header, rows)
+    (train, validation, test), sizes = digit_splits(), (160, 320)
+    both, means = pd.concat([train, validation]), (train.sum() + 0.5) / (len(train) + 1)
 
+    def loss(chances, rows=test, seed=2):
+        return imputation_losses(chances, rows, seed).mean()
 
-def density():
-    rows = []
-    for name, counts in (("nltcs", (8, 16, 32)), ("plants", (32, 64, 128)), ("dna", (4, 16, 64))):
-        train, validation, test = (table(f"{name}.{split}.data") for split in ("train", "valid", "test"))
-        fits = [cpu(partial(causes(count).fit, train)) for count in counts]
-        seconds, model = max(fits, key=lambda fit: fit[1].score(validation))
-        rows.append([name, model.n_components, f"{seconds:.1f}", f"{model.score(test):.2f}"])
-    print_table("Density estimation, standard splits", ["Data", "Causes", "Seconds a fit", "Test nats"], rows)
+    def neighbours(rows, count, blend):
+        def chances(gapped):  # they predict exactly 0 and 1, so they lean toward the column means
+            yes = (1 - blend) * KNNImputer(n_neighbors=count, weights="distance").fit(rows).transform(
+                gapped
+            ) + blend * means.to_numpy()
+            return np.stack([1 - yes, yes], axis=2).reshape(len(yes), -1)
+
+        return chances
+
+    def ours(rows, count):
+        return partial(level_chances, causes(count).fit(rows).set_params(n_candidates=12))
+
+    settings = min(
+        ((count, blend) for count in (10, 20, 40) for blend in (0.003, 0.03)),
+        key=lambda pair: loss(neighbours(train, *pair), validation[:100], 1),
+    )
+    fits, peer = {count: ours(train, count) for count in sizes}, digit_classes(sizes)
+    chosen = min(fits, key=lambda count: loss(fits[count], validation, 1))
+    rows = [
+        ["KNNImputer", f"{settings[0]} neighbours", f"{loss(neighbours(both, *settings)):.4f}"],
+        ["StepMix", f"{len(peer.shares)} classes", f"{loss(peer.level_chances):.4f}"],
+        ["BinaryMaximalCauses", f"{chosen} causes", f"{loss(fits[chosen]):.4f}"],
+    ]
+    print_table("Filling in digits", ["System", "Size", "Log loss"], rows)
 
 
 def fit_retail():
@@ -220,6 +197,21 @@ def retail():
 
 
 if __name__ == "__main__":
-    causes(2).fit(np.eye(3)).transform(np.eye(3))  # loads or compiles the kernels
+    for model in (causes(2), default_model(1, 2)):  # loads or compiles the kernels
+        model.fit(np.eye(9)).transform(np.eye(9))
     with threadpool_limits(1):
-        run_sections(mnist, cores, bars, selection, imputation, density, retail)
+        run_sections(
+            *(
+                density,
+                density_peer,
+                studies,
+                classes,
+                planted,
+                grouped_digits,
+                noise,
+                coverage,
+                false_positives,
+                seeds,
+            ),
+            *(mnist, bars, selection, imputation, retail, wide, cores),
+        )

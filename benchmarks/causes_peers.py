@@ -19,6 +19,7 @@ from benchmarks.causes_data import hide, level_numbers, splits
 
 kept = joblib.Memory(os.environ.get("SPARSIGHT_BENCHMARK_CACHE"), verbose=0).cache
 PSEUDO_COUNTS = (0.1, 0.3, 1, 3, 10, 30, 100)
+MANY_CELLS = 1_400_000  # larger tables get fewer iterations
 DOUBLING, FINE = (2, 4, 8, 16, 32, 64, 128, 256), (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 
 
@@ -82,6 +83,7 @@ def imputation_losses(level_chances, frame, seed):
 def search(train, validation, sizes, goals, **settings):
     """For each goal, the best model refitted to both sets of rows; and the CPU seconds spent inside StepMix."""
     both, best, seconds, fits = pd.concat([train, validation]), {}, 0.0, {}
+    settings = {"max_iter": 60 if train.size > MANY_CELLS else 200} | settings
 
     def members(n_classes, frame):
         nonlocal seconds

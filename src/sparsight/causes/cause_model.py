@@ -73,6 +73,8 @@ class CauseModel(CauseEstimator):
     checkpoint : str or path-like, optional
         A file from which a fit that was killed resumes.
     random_state : int or RandomState, optional
+        The seed for the order of the batches in the final training, for `bootstrap` and for `sample`. The choice of
+        the model follows from the rows alone.
     n_jobs : int, optional
         The number of threads, by default one for each core. It never changes a result.
     client : dask.distributed.Client or str, optional
@@ -297,17 +299,17 @@ class CauseModel(CauseEstimator):
         plain = self._questions()
         wishes, compared = self._wishes(int(plain.firsts[-1])), compared_rows(runner, source, weights, plain)
         checkpoint = Checkpoint(self.checkpoint, self._settings(), self.levels_, weights, rows=(runner, source))
-        saved = checkpoint.restore() or {"seed": draw_seed(self.random_state), "trials": []}
+        saved = checkpoint.restore() or {"trials": []}
         if "start" in saved:
             start, state = Start.restored(saved["start"]), TrainingState.restored(saved["state"], Mixture)
         else:
 
             def on_trial(trials: list[Trial]) -> None:
-                checkpoint.offer(lambda: {"seed": saved["seed"], "trials": trials})
+                checkpoint.offer(lambda: {"trials": trials})
 
             resumed = [Trial.restored(trial) for trial in saved["trials"]]
-            start = find_start(runner, compared, plain, wishes, saved["seed"], on_trial, resumed)
-            state = TrainingState(saved["seed"], start.mixture)
+            start = find_start(runner, compared, plain, wishes, on_trial, resumed)
+            state = TrainingState(draw_seed(self.random_state), start.mixture)
         self.absent_columns_, self.n_ones_, self.trials_ = start.reversed_columns, start.n_ones, start.trials
         rows = TrainingRows.of(runner, source, weights, self._questions())
         trainer = self._trainer(runner, rows, state.parameters)

@@ -20,10 +20,12 @@ from sparsight.report.tiles import plot_tiles, save_figure
 Rows = list[tuple[str, str, str]]
 
 # The paper names Expectation Truncation and a finite rho, but gives no value for it. This range is ours.
+# Its M-step is a plain ratio, and its model has no background.
 PUBLISHED: dict[str, Any] = {
     "n_candidates": 8,
     "search": "rank",
     "rho": (2, 20),
+    "smoothing": False,
     "init": "noise",
     "repair": False,
     "batch_size": None,

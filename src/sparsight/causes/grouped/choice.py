@@ -2,6 +2,8 @@
 
 Both numbers double for as long as that helps: alone, and then together. The best model is then pruned for as long as
 that costs nothing, and tried under the other rule. Each model starts from the one before it, within each fold.
+
+The search takes no seed. Many models of a real table are about equally good, and a table should have one answer.
 """
 
 from collections.abc import Callable
@@ -58,7 +60,6 @@ class Search:
     runner: Runner
     folds: dict[bool, list[Fold]]
     wishes: Wishes
-    seed: int
     on_trial: Callable[[list[Trial]], None]
     resumed: list[Trial]  # the trials that an interrupted search had made
     trials: list[Trial] = field(default_factory=list)
@@ -201,7 +202,7 @@ class Search:
         if len(self.trials) < len(self.resumed):
             trial = self.resumed[len(self.trials)]
         else:
-            job = partial(_fit_fold, shapes, self.seed + len(self.trials))
+            job = partial(_fit_fold, shapes, len(self.trials))
             label = "Trying {} causes in {} groups".format(*(shapes or [parent.shape])[-1])
             fits = run_jobs(
                 self.runner, job, list(zip(self.folds[parent.is_reversed], parent.mixtures, strict=True)), label

@@ -51,7 +51,6 @@ def find_start(
     rows: Cells,
     questions: Questions,
     wishes: Wishes,
-    seed: int,
     on_trial: Callable[[list[Trial]], None],
     resumed: list[Trial],
 ) -> Start:
@@ -67,17 +66,17 @@ def find_start(
     if not folds[ways[0]]:
         cells, rule = coded[ways[0]].distinct(), wishes.rule or "or"
         fitter, shape = GroupedFitter.of(cells), Shape(wishes.n_causes or 0, wishes.n_groups or 1, rule)
-        mixture = fitter.resized(runner, cells, independent(cells, rule), [shape], seed)
+        mixture = fitter.resized(runner, cells, independent(cells, rule), [shape], 0)
         return Start(mixture, mostly_yes[: len(mostly_yes) * ways[0]], fitter.n_ones, [], {}, [])
 
     most = max(1, min(int(rows.weights.sum() // _ROWS_PER_UNIT), MAX_CAUSES, MAX_WEIGHTS // rows.n_columns))
     wishes = wishes._replace(most_causes=min(wishes.most_causes, most), most_groups=min(wishes.most_groups, most))
-    search = Search(runner, folds, wishes, seed, on_trial, resumed)
+    search = Search(runner, folds, wishes, on_trial, resumed)
     chosen = search.run()
     cells, own_folds = coded[chosen.is_reversed], folds[chosen.is_reversed]
     fitter, mixture = GroupedFitter.of(cells), chosen.mixtures[0]
     if len(own_folds) > 1:
-        job = partial(_polished, fitter, cells.distinct(), seed)
+        job = partial(_polished, fitter, cells.distinct())
         mixture = max(run_jobs(runner, job, chosen.mixtures, "Polishing"), key=lambda scored: scored[0])[1]
     rivals = search.rivals() | {"this model": chosen}
     baselines = baseline_rows({kind: (trial.mixtures[0], trial.scores) for kind, trial in rivals.items()}, own_folds)
@@ -87,7 +86,7 @@ def find_start(
     )
 
 
-def _polished(fitter: GroupedFitter, rows: Cells, seed: int, runner: Runner, mixture: Mixture) -> tuple[float, Mixture]:
+def _polished(fitter: GroupedFitter, rows: Cells, runner: Runner, mixture: Mixture) -> tuple[float, Mixture]:
     """Each fold's model is a restart. It is trained on all rows, and keeps those challenges that raise its score."""
 
     def scored(model: Mixture) -> tuple[float, Mixture]:
@@ -98,7 +97,7 @@ def _polished(fitter: GroupedFitter, rows: Cells, seed: int, runner: Runner, mix
     for challenge in range(
         min(affordable, _MOST_CHALLENGES) if fitter.batch_size(mixture, rows.shape[0]) is None else 0
     ):
-        best = max(best, scored(fitter.challenged(runner, rows, best[1], seed + challenge)), key=lambda pair: pair[0])
+        best = max(best, scored(fitter.challenged(runner, rows, best[1], challenge)), key=lambda pair: pair[0])
     return best
 
 
