@@ -19,7 +19,7 @@ from benchmarks.causes_data import hide, level_numbers, splits
 
 kept = joblib.Memory(os.environ.get("SPARSIGHT_BENCHMARK_CACHE"), verbose=0).cache
 PSEUDO_COUNTS = (0.1, 0.3, 1, 3, 10, 30, 100)
-MANY_CELLS = 1_400_000  # larger tables get fewer iterations
+MANY_CELLS = 1_000_000  # larger tables get fewer iterations
 DOUBLING, FINE = (2, 4, 8, 16, 32, 64, 128, 256), (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 
 

@@ -74,6 +74,20 @@ def test_the_published_settings_raise_the_bound(rho):
     assert model.history_[-1] > model.history_[0] + 3
 
 
+def test_without_smoothing_the_m_step_is_the_papers_plain_ratio():
+    start = naive.random_parameters(np.random.default_rng(0), 4, 25, density=1)._replace(background=np.full(25, 1e-7))
+    states, rows = naive.all_states(4), MANY[:40].astype(float)
+    shares = [naive.posterior(start, row, states)[1] for row in rows]
+    credit = np.array([naive.credit(start, states, share, 3.0)[:-1] for share in shares])
+    model = BinaryMaximalCauses(4, rho=3, smoothing=False, batch_size=None, max_iter=1)
+    model.fit(rows, start=naive.model_with(start))
+    priors = np.mean(shares, axis=0) @ states
+    assert_allclose(model.priors_, np.sort(priors)[::-1], atol=1e-5)
+    assert_allclose(
+        model.components_, ((credit * rows[:, None]).sum(axis=0) / credit.sum(axis=0))[np.argsort(-priors)], atol=1e-4
+    )
+
+
 def test_more_starts_are_no_worse_on_the_sample():
     scores = [BinaryMaximalCauses(9, n_init=n, random_state=0).fit(MANY[:300]).score(MANY[:300]) for n in (1, 3)]
     assert scores[1] >= scores[0] - 0.01
@@ -160,7 +174,7 @@ def test_a_killed_fit_resumes_to_the_same_model(tmp_path, monkeypatch, n_rows, n
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_WRITES", 0)
     np.random.seed(1)
     whole = BinaryMaximalCauses(**settings).fit(MANY[:n_rows])
-    absorb, steps = training.Trainer._absorb, []
+    absorb, steps = training.StepwiseEM._absorb, []
 
     def counted(trainer, state, *args):
         steps.append(state.step)
@@ -168,7 +182,7 @@ def test_a_killed_fit_resumes_to_the_same_model(tmp_path, monkeypatch, n_rows, n
             raise KeyboardInterrupt
         absorb(trainer, state, *args)
 
-    monkeypatch.setattr(training.Trainer, "_absorb", counted)
+    monkeypatch.setattr(training.StepwiseEM, "_absorb", counted)
     np.random.seed(1)
     with pytest.raises(KeyboardInterrupt):
         BinaryMaximalCauses(**settings, checkpoint=path).fit(MANY[:n_rows])

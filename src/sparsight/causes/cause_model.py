@@ -15,7 +15,7 @@ from sparsight._core.persist.checkpoint import Checkpoint
 from sparsight._core.persist.safe_write import PathLike
 from sparsight.causes import results
 from sparsight.causes.findings import FINDINGS, CauseEstimator
-from sparsight.causes.grouped.choice import Trial, Wishes
+from sparsight.causes.grouped.choice import SizeTrial, Wishes
 from sparsight.causes.grouped.em import GroupedLearner
 from sparsight.causes.grouped.fitting import GroupedFitter
 from sparsight.causes.grouped.inference import Sampler
@@ -24,7 +24,7 @@ from sparsight.causes.inputs import TrainingRows, check_rows, check_size, check_
 from sparsight.causes.levels import Levels, find_categories, find_counts, with_level_numbers
 from sparsight.causes.mixture import MAX_CHANCE, MIN_CHANCE, Mixture, Rule
 from sparsight.causes.questions import Questions
-from sparsight.causes.training import Schedule, Statistics, Trainer, TrainingState
+from sparsight.causes.training import Schedule, Statistics, StepwiseEM, TrainingState
 
 MAX_DRAWS = 16_384
 MAX_DRAWN_STATES = 1 << 24  # draws × causes
@@ -304,10 +304,10 @@ class CauseModel(CauseEstimator):
             start, state = Start.restored(saved["start"]), TrainingState.restored(saved["state"], Mixture)
         else:
 
-            def on_trial(trials: list[Trial]) -> None:
+            def on_trial(trials: list[SizeTrial]) -> None:
                 checkpoint.offer(lambda: {"trials": trials})
 
-            resumed = [Trial.restored(trial) for trial in saved["trials"]]
+            resumed = [SizeTrial.restored(trial) for trial in saved["trials"]]
             start = find_start(runner, compared, plain, wishes, on_trial, resumed)
             state = TrainingState(draw_seed(self.random_state), start.mixture)
         self.absent_columns_, self.n_ones_, self.trials_ = start.reversed_columns, start.n_ones, start.trials
@@ -351,10 +351,10 @@ class CauseModel(CauseEstimator):
 
     def _trainer(
         self, runner: Runner, rows: TrainingRows, mixture: Mixture, weight_seen: float = 0.0
-    ) -> Trainer[Mixture]:
+    ) -> StepwiseEM[Mixture]:
         usual = self._fitter().batch_size(mixture, rows.source.shape[0])
         schedule = Schedule(usual if isinstance(self.batch_size, str) else self.batch_size, self.max_iter, self.tol)
-        return Trainer(
+        return StepwiseEM(
             runner, rows.source, GroupedLearner(weight_seen + rows.weight, self.n_ones_, self._questions()), schedule
         )
 

@@ -18,7 +18,7 @@ from sparsight.causes.evidence import tables
 from sparsight.causes.evidence.counting import count_members
 from sparsight.causes.evidence.gains import assess_afresh
 from sparsight.causes.evidence.matching import unit_shares
-from sparsight.causes.evidence.records import Counts, HeldOut, Resampled
+from sparsight.causes.evidence.records import Counts, HeldOutGains, Resampled
 from sparsight.causes.evidence.resampling import resample, resampling_seconds
 from sparsight.causes.features import feature_chances
 from sparsight.causes.folds import Fitter
@@ -324,7 +324,7 @@ class CauseEstimator(RowMethods):
         mixture, questions = self._mixture(), self._questions()
         sizes = mixture.n_causes + mixture.n_groups, mixture.n_columns, int(questions.first_outcomes[-1])
         records: list[Any] = []
-        for name, kind in (("counts_", Counts), ("held_out_", HeldOut), ("resampled_", Resampled)):
+        for name, kind in (("counts_", Counts), ("held_out_", HeldOutGains), ("resampled_", Resampled)):
             records.append(kind(**getattr(self, name)) if hasattr(self, name) else None)
             if records[-1] is not None:
                 records[-1].check(*sizes)

@@ -12,6 +12,7 @@ from sparsight.causes.results import Inference, Posterior
 
 MIN_ROWS = 8
 _MOST_FOR_FOUR_FOLDS, _MOST_FOR_TWO = 4096, 8192  # rows
+_CELLS_PER_ROW, _FEWEST_LONG_ROWS = 128, 1000  # given enough rows, one that lists more cells counts as several
 _PATTERN = 1 << 12  # how many rows in turn are dealt before the deal repeats
 
 
@@ -51,7 +52,8 @@ def make_folds(rows: Cells) -> list[Fold]:
     The folds follow from the rows alone and not from a seed, so that a choice made on them varies less.
     """
     n_rows, are_copies = rows.shape[0], bool((rows.weights == np.rint(rows.weights)).all())
-    n_folds, n_parts = (4, 4) if n_rows <= _MOST_FOR_FOUR_FOLDS else (2, 4) if n_rows <= _MOST_FOR_TWO else (1, 5)
+    size = max(n_rows, rows.lengths.sum() / _CELLS_PER_ROW * (n_rows >= _FEWEST_LONG_ROWS))
+    n_folds, n_parts = (4, 4) if size <= _MOST_FOR_FOUR_FOLDS else (2, 4) if size <= _MOST_FOR_TWO else (1, 5)
     if are_copies and n_rows <= _MOST_FOR_FOUR_FOLDS:
         rows = rows.distinct()
     copies = rows.weights.astype(np.int64) if are_copies else np.ones(n_rows, np.int64)

@@ -50,6 +50,13 @@ class RankedCells(NamedTuple):
         The cells' column numbers. Where a row has too few cells, the rest are −1.
     probabilities : ndarray of shape (n_rows, count)
         Their probabilities, and NaN beside a −1.
+
+    Examples
+    --------
+    >>> from sparsight import BinaryMaximalCauses
+    >>> model = BinaryMaximalCauses(1, random_state=0).fit([[1, 1, 0], [0, 0, 0]] * 30)
+    >>> model.recommend([[1, 0, 0]], count=3).columns.tolist()
+    [[1, 2, -1]]
     """
 
     columns: np.ndarray

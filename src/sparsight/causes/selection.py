@@ -53,6 +53,13 @@ class Selection:
     stability : ndarray of shape (n_components,)
         Each cause's mean cosine with its match in the other restarts. It shows whether the search for an optimum is
         repeatable. Whether a cause is real is for `bootstrap` to say.
+
+    Examples
+    --------
+    >>> from sparsight.causes import select_causes
+    >>> rows = [[1, 1, 0, 0], [0, 0, 1, 1], [1, 1, 1, 1], [0, 0, 0, 0]] * 30
+    >>> select_causes(rows, counts=[1, 2], n_restarts=1).scores.index.tolist()
+    [1, 2]
     """
 
     n_components: int

@@ -83,7 +83,7 @@ class TrainingState(Generic[Learned]):
 
 
 @dataclass
-class Trainer(Generic[Learned]):
+class StepwiseEM(Generic[Learned]):
     """Its methods advance the `TrainingState` that they are given, which is what a checkpoint holds."""
 
     runner: Runner

@@ -19,8 +19,25 @@ def make_bars(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Square 0/1 images as rows, and the bars that they are made of as rows.
 
-    "plain" has 10 bars on 5x5 pixels, each present with probability 0.2. In "noisy", a pixel is on with probability
-    0.9 on a bar and 0.02 off it. "overlapping" has 16 bars of width 2 on 9x9 pixels, each with probability 1/8.
+    Parameters
+    ----------
+    n_samples : int, default=1000
+    kind : {"plain", "noisy", "overlapping"}, default="plain"
+        "plain" has 10 bars on 5x5 pixels, each present with probability 0.2. In "noisy", a pixel is on with probability
+        0.9 on a bar and 0.02 off it. "overlapping" has 16 bars of width 2 on 9x9 pixels, each with probability 1/8.
+    random_state : int, optional
+
+    Returns
+    -------
+    images : ndarray of shape (n_samples, n_pixels)
+    bars : ndarray of shape (n_bars, n_pixels)
+
+    Examples
+    --------
+    >>> from sparsight.datasets import make_bars
+    >>> images, bars = make_bars(100, random_state=0)
+    >>> images.shape, bars.shape
+    ((100, 25), (10, 25))
     """
     if kind not in _KINDS:
         raise ValueError(f"Unknown kind of bars {kind!r}. Choose from: {', '.join(_KINDS)}.")

@@ -16,7 +16,7 @@ import numpy as np
 from sparsight._core.compute.runner import Runner
 from sparsight.causes.cells import Cells
 from sparsight.causes.evidence.matching import leaders, match
-from sparsight.causes.evidence.records import HeldOut
+from sparsight.causes.evidence.records import HeldOutGains
 from sparsight.causes.folds import Difference, Fitter, Fold, infer_all, make_folds
 from sparsight.causes.jobs import run_jobs
 from sparsight.causes.mixture import Mixture, independent
@@ -27,7 +27,7 @@ _MICROSECONDS, _FEWEST_ROWS = 400_000, 200  # for scoring in all folds; rows for
 _MOST_REFIT_PASSES = 4
 
 
-def assess_afresh(runner: Runner, fitter: Fitter, mixture: Mixture, rows: Cells, seed: int) -> HeldOut | None:
+def assess_afresh(runner: Runner, fitter: Fitter, mixture: Mixture, rows: Cells, seed: int) -> HeldOutGains | None:
     """Fit a model like this one to each fold, and measure the gains. Too few rows give None."""
     folds = make_folds(rows)
     if not folds:
@@ -37,7 +37,7 @@ def assess_afresh(runner: Runner, fitter: Fitter, mixture: Mixture, rows: Cells,
     own, plain = (np.concatenate(parts) for parts in scores)
     rivals = {"independent columns": (independent(rows, mixture.rule), plain), "this model": (mixture, own)}
     n_rows = float(sum(fold.held_out.weights.sum() for fold in folds))
-    return HeldOut(
+    return HeldOutGains(
         n_rows, baseline_rows(rivals, folds), *held_out_gains(runner, fitter, mixture, folds, list(fold_mixtures))
     )
 
@@ -52,7 +52,7 @@ def _fit_fold(
 
 
 def baseline_rows(rivals: dict[str, tuple[Mixture, np.ndarray]], folds: list[Fold]) -> dict[str, list[Any]]:
-    """`HeldOut.baselines`, from each kind of model and its scores on the folds' held-out rows."""
+    """`HeldOutGains.baselines`, from each kind of model and its scores on the folds' held-out rows."""
     own = rivals["this model"][1]
     return {
         kind: [

@@ -26,7 +26,7 @@ class Counts(NamedTuple):
             require_array(counts, "counts_", (n_units, n_questions), np.float32, 0)
 
 
-class HeldOut(NamedTuple):
+class HeldOutGains(NamedTuple):
     n_rows: float
     baselines: dict[str, list[Any]]  # for some BASELINES: causes, groups, score, how far behind, and the error of that
     gains: np.ndarray  # (units,), in nats per row

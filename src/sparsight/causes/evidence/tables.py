@@ -10,7 +10,7 @@ import numpy as np
 from sparsight._core.checks import require
 from sparsight.causes.evidence.counting import feature_counts
 from sparsight.causes.evidence.matching import unit_shares
-from sparsight.causes.evidence.records import BASELINES, Counts, HeldOut, Resampled, verdicts
+from sparsight.causes.evidence.records import BASELINES, Counts, HeldOutGains, Resampled, verdicts
 from sparsight.causes.features import Profiles, Telling, feature_names, shortened, unit_names
 from sparsight.causes.mixture import Mixture, cosines
 from sparsight.causes.questions import Questions
@@ -40,7 +40,7 @@ class Findings:
     column_names: np.ndarray
     given_names: list[str | None]
     counts: Counts | None
-    held_out: HeldOut | None
+    held_out: HeldOutGains | None
     resampled: Resampled | None
 
     def units(self, kind: Kind) -> "DataFrame":

@@ -21,11 +21,12 @@ from sparsight.causes.mixture import Mixture, Rule, independent
 
 _FIRST_CAUSES = 4
 _LEAST_ERROR = 0.002  # nats; equal rows have no error of their own
+_NOISE = 0.5  # standard errors. A whole one gives up too much, since all rows then support a larger model than a fold.
 _STRUCTURE_ERRORS = 2.5  # by which some model must beat independent columns
 _ALWAYS_TRIED_GROUPS = 4
 _FINE_BELOW = 24  # smaller numbers are chosen exactly, and larger ones to within a quarter
 _MAX_SLOWDOWN = 12  # the maximum visits every 0, and is not tried where that takes so many times as long
-_QUICK_MICROSECONDS = 60_000  # ... unless a pass takes no longer than this
+_QUICK_MICROSECONDS = 60_000  # for a pass. Below this every model is tried, and above it the search takes short cuts.
 
 
 class Wishes(NamedTuple):
@@ -39,7 +40,7 @@ class Wishes(NamedTuple):
     most_groups: int
 
 
-class Trial(NamedTuple):
+class SizeTrial(NamedTuple):
     mixtures: list[Mixture]  # one for each fold
     is_reversed: bool
     scores: np.ndarray  # of the folds' held-out rows
@@ -49,23 +50,23 @@ class Trial(NamedTuple):
         return Shape.of(self.mixtures[0])
 
     @classmethod
-    def restored(cls, saved: list[Any]) -> "Trial":
+    def restored(cls, saved: list[Any]) -> "SizeTrial":
         return cls([Mixture(*mixture) for mixture in saved[0]], *saved[1:])
 
 
 @dataclass
-class Search:
+class SizeSearch:
     """`folds` has the rows as they are (False), with the mostly-yes columns reversed (True), or both."""
 
     runner: Runner
     folds: dict[bool, list[Fold]]
     wishes: Wishes
-    on_trial: Callable[[list[Trial]], None]
-    resumed: list[Trial]  # the trials that an interrupted search had made
-    trials: list[Trial] = field(default_factory=list)
-    _made: dict[tuple[Any, ...], Trial] = field(default_factory=dict)
+    on_trial: Callable[[list[SizeTrial]], None]
+    resumed: list[SizeTrial]  # the trials that an interrupted search had made
+    trials: list[SizeTrial] = field(default_factory=list)
+    _made: dict[tuple[Any, ...], SizeTrial] = field(default_factory=dict)
 
-    def run(self) -> Trial:
+    def run(self) -> SizeTrial:
         """The smallest model that is as good as any, within noise."""
         rule, wishes = self.wishes.rule or "or", self.wishes
         roots = [self._root(is_reversed, rule) for is_reversed in self.folds]
@@ -80,10 +81,16 @@ class Search:
                 [trial for trial in self.trials if trial.shape.n_causes == 0 and trial.is_reversed == root.is_reversed]
             )
         starts = [self._climb(causes, "n_groups")] if causes is not root else []
-        if groups is not root:
+        is_settled = (
+            bool(starts)
+            and self._is_slow(starts[0])
+            and starts[0].shape.n_groups > 1
+            and self._helps(starts[0], groups)
+        )
+        if groups is not root and not is_settled:
             starts.append(self._climb(groups, "n_causes"))
         best = self._best([trial for trial in (*starts, causes, groups) if self._is_wished(trial)])
-        if best.shape.n_causes and best.shape.n_groups > 1:
+        if best.shape.n_causes and best.shape.n_groups > 1 and not is_settled:
             best = self._climb(self._climb(best, "n_groups"), "n_causes")
         for trial in (best, causes):
             if self._is_wished(trial) and (trial is best or self._is_as_good(trial, best)) and self._has_structure():
@@ -96,13 +103,13 @@ class Search:
                 break
         return self.choice()
 
-    def choice(self) -> Trial:
+    def choice(self) -> SizeTrial:
         wished = [trial for trial in self.trials if self._is_wished(trial)]
         best = self._best(wished)
         good = [trial for trial in wished if self._is_as_good(trial, best)] if self._has_structure() else wished
         return min(good, key=lambda trial: (trial.shape.n_causes + trial.shape.n_groups, -self.score(trial)))
 
-    def rivals(self) -> dict[str, Trial]:
+    def rivals(self) -> dict[str, SizeTrial]:
         """The best of each simpler kind of model that was tried."""
         kinds = {
             "independent columns": self.trials[:1],
@@ -111,23 +118,23 @@ class Search:
         }
         return {kind: max(trials, key=self.score) for kind, trials in kinds.items() if trials}
 
-    def score(self, trial: Trial) -> float:
+    def score(self, trial: SizeTrial) -> float:
         return self._compare(trial.scores).mean
 
-    def lead(self, trial: Trial, other: Trial) -> Difference:
+    def lead(self, trial: SizeTrial, other: SizeTrial) -> Difference:
         return self._compare(trial.scores - other.scores)
 
     def _compare(self, values: np.ndarray) -> Difference:
         return Difference.of(values, next(iter(self.folds.values())))
 
-    def _best(self, trials: list[Trial]) -> Trial:
+    def _best(self, trials: list[SizeTrial]) -> SizeTrial:
         return max(trials, key=self._worth)
 
     def _has_structure(self) -> bool:
         leads = (self.lead(trial, self.trials[0]) for trial in self.trials)
         return any(lead.mean > _STRUCTURE_ERRORS * max(lead.error, _LEAST_ERROR) for lead in leads)
 
-    def _worth(self, trial: Trial) -> float:
+    def _worth(self, trial: SizeTrial) -> float:
         """The score, less ½ log n nats in all for each cause and group.
 
         A model with idle parts scores almost exactly as one without does, so no standard error would tell them apart.
@@ -135,37 +142,51 @@ class Search:
         n_rows = sum(cells.weights.sum() for cells in next(iter(self.folds.values()))[0])
         return self.score(trial) - (trial.shape.n_causes + trial.shape.n_groups) * np.log(n_rows) / (2 * n_rows)
 
-    def _is_as_good(self, trial: Trial, best: Trial) -> bool:
-        return self._worth(best) - self._worth(trial) <= max(self.lead(best, trial).error, _LEAST_ERROR)
+    def _is_as_good(self, trial: SizeTrial, best: SizeTrial) -> bool:
+        return self._worth(best) - self._worth(trial) <= max(_NOISE * self.lead(best, trial).error, _LEAST_ERROR)
 
-    def _helps(self, larger: Trial, trial: Trial) -> bool:
-        return self._worth(larger) - self._worth(trial) > max(self.lead(larger, trial).error / 2, _LEAST_ERROR)
+    def _helps(self, larger: SizeTrial, trial: SizeTrial) -> bool:
+        return self._worth(larger) - self._worth(trial) > max(_NOISE * self.lead(larger, trial).error, _LEAST_ERROR)
 
-    def _is_wished(self, trial: Trial) -> bool:
+    def _is_wished(self, trial: SizeTrial) -> bool:
         return all(wish in (None, size) for wish, size in zip(self.wishes[:2], trial.shape[:2], strict=True))
 
-    def _can_afford_maximum(self, trial: Trial) -> bool:
+    def _is_slow(self, trial: SizeTrial) -> bool:
+        training = self.folds[trial.is_reversed][0].training
+        return training.shape[0] * GroupedFitter.of(training).row_cost(trial.mixtures[0]) > _QUICK_MICROSECONDS
+
+    def _can_afford_maximum(self, trial: SizeTrial) -> bool:
         training, mixture = self.folds[trial.is_reversed][0].training, trial.mixtures[0]
         fitter = GroupedFitter.of(training)
         cost = fitter.row_cost(mixture._replace(rule="max"))
         return cost <= max(_MAX_SLOWDOWN * fitter.row_cost(mixture), _QUICK_MICROSECONDS / training.shape[0])
 
-    def _root(self, is_reversed: bool, rule: Rule) -> Trial:
-        start = Trial([independent(fold.training, rule) for fold in self.folds[is_reversed]], is_reversed, np.empty(0))
+    def _root(self, is_reversed: bool, rule: Rule) -> SizeTrial:
+        start = SizeTrial(
+            [independent(fold.training, rule) for fold in self.folds[is_reversed]], is_reversed, np.empty(0)
+        )
         return self._try(start, [])
 
-    def _grow(self, trial: Trial, axis: Axis) -> Trial:
+    def _grow(self, trial: SizeTrial, axis: Axis) -> SizeTrial:
         """Twice as large, or as large as the user wishes; the same trial if it may not grow."""
         size, wish = getattr(trial.shape, axis), getattr(self.wishes, axis)
         most = self.wishes.most_causes if axis == "n_causes" else self.wishes.most_groups
-        target = min(2 * size or _FIRST_CAUSES, most) if wish is None else wish
+        target = (
+            min(
+                (4 if axis == "n_groups" and size < _FINE_BELOW and self._is_slow(trial) else 2) * size
+                or _FIRST_CAUSES,
+                most,
+            )
+            if wish is None
+            else wish
+        )
         if target <= size:
             return trial
         shape = trial.shape.with_size(axis, target)
         spares = trial.shape.with_size(axis, getattr(shape.with_spares(), axis))
         return self._try(trial, [shape] if wish is None else [spares, shape])
 
-    def _climb(self, trial: Trial, axis: Axis) -> Trial:
+    def _climb(self, trial: SizeTrial, axis: Axis) -> SizeTrial:
         """Grow for as long as that helps."""
         best = trial
         while (larger := self._grow(trial, axis)) is not trial:
@@ -176,7 +197,7 @@ class Search:
             trial = larger
         return best
 
-    def _prune(self, trial: Trial, best: Trial) -> Trial:
+    def _prune(self, trial: SizeTrial, best: SizeTrial) -> SizeTrial:
         """Shrink for as long as the model is as good as the `best`, or is getting better."""
         axes: list[Axis] = ["n_causes", "n_groups"]
         steps = {axis: max(1, getattr(trial.shape, axis) // 4) for axis in axes if getattr(self.wishes, axis) is None}
@@ -195,7 +216,7 @@ class Search:
                     del steps[axis]
         return trial
 
-    def _try(self, parent: Trial, shapes: list[Shape]) -> Trial:
+    def _try(self, parent: SizeTrial, shapes: list[Shape]) -> SizeTrial:
         request = id(parent.mixtures), *shapes
         if shapes and request in self._made:
             return self._made[request]
@@ -207,7 +228,7 @@ class Search:
             fits = run_jobs(
                 self.runner, job, list(zip(self.folds[parent.is_reversed], parent.mixtures, strict=True)), label
             )
-            trial = Trial(
+            trial = SizeTrial(
                 [mixture for mixture, _ in fits], parent.is_reversed, np.concatenate([scores for _, scores in fits])
             )
         self.trials.append(trial)

@@ -14,7 +14,7 @@ from sparsight.causes.grouped.resizing import Resizer, with_rule
 from sparsight.causes.grouped.workspace import LANES
 from sparsight.causes.mixture import Mixture, Rule, independent
 from sparsight.causes.removal import fewer_groups
-from sparsight.causes.training import Schedule, Trainer, TrainingState
+from sparsight.causes.training import Schedule, StepwiseEM, TrainingState
 
 Axis = Literal["n_causes", "n_groups"]
 
@@ -74,7 +74,7 @@ class GroupedFitter:
     def settled(self, runner: Runner, rows: Cells, mixture: Mixture, most_passes: int) -> Mixture:
         n_rows, state = rows.shape[0], TrainingState(mixture.n_causes + mixture.n_groups, mixture)
         schedule = Schedule(self.batch_size(mixture, n_rows), most_passes, _TOL)
-        Trainer(runner, rows, self._learner(rows), schedule).run(state, rows[spread_rows(n_rows, _MONITOR_ROWS, 0)])
+        StepwiseEM(runner, rows, self._learner(rows), schedule).run(state, rows[spread_rows(n_rows, _MONITOR_ROWS, 0)])
         return state.parameters
 
     def from_scratch(self, runner: Runner, rows: Cells, like: Mixture, seed: int) -> Mixture:

@@ -10,9 +10,9 @@ import numpy as np
 from sparsight._core.compute.runner import Runner
 from sparsight.causes.cells import Cells
 from sparsight.causes.evidence.gains import baseline_rows, held_out_gains
-from sparsight.causes.evidence.records import HeldOut
+from sparsight.causes.evidence.records import HeldOutGains
 from sparsight.causes.folds import infer_all, make_folds
-from sparsight.causes.grouped.choice import Search, Trial, Wishes
+from sparsight.causes.grouped.choice import SizeSearch, SizeTrial, Wishes
 from sparsight.causes.grouped.fitting import GroupedFitter, Shape
 from sparsight.causes.inputs import MAX_CAUSES, MAX_WEIGHTS
 from sparsight.causes.jobs import run_jobs
@@ -37,13 +37,13 @@ class Start(NamedTuple):
     def restored(cls, saved: list[Any]) -> "Start":
         return cls(Mixture(*saved[0]), saved[1], saved[2], [Mixture(*mixture) for mixture in saved[3]], *saved[4:])
 
-    def evidence(self, runner: Runner, mixture: Mixture, rows: Cells, questions: Questions) -> HeldOut | None:
+    def evidence(self, runner: Runner, mixture: Mixture, rows: Cells, questions: Questions) -> HeldOutGains | None:
         """For the final `mixture` and its `questions`, from the `rows` of the search."""
         folds, fitter = [fold.recoded(questions.reverse) for fold in make_folds(rows)], GroupedFitter(self.n_ones)
         if not folds:
             return None
         n_rows = float(sum(fold.held_out.weights.sum() for fold in folds))
-        return HeldOut(n_rows, self.baselines, *held_out_gains(runner, fitter, mixture, folds, self.fold_mixtures))
+        return HeldOutGains(n_rows, self.baselines, *held_out_gains(runner, fitter, mixture, folds, self.fold_mixtures))
 
 
 def find_start(
@@ -51,8 +51,8 @@ def find_start(
     rows: Cells,
     questions: Questions,
     wishes: Wishes,
-    on_trial: Callable[[list[Trial]], None],
-    resumed: list[Trial],
+    on_trial: Callable[[list[SizeTrial]], None],
+    resumed: list[SizeTrial],
 ) -> Start:
     """`rows` are those of `questions`, which reverse no column."""
     means = independent(rows, "or").backgrounds[0, questions.firsts[:-1]]
@@ -71,7 +71,7 @@ def find_start(
 
     most = max(1, min(int(rows.weights.sum() // _ROWS_PER_UNIT), MAX_CAUSES, MAX_WEIGHTS // rows.n_columns))
     wishes = wishes._replace(most_causes=min(wishes.most_causes, most), most_groups=min(wishes.most_groups, most))
-    search = Search(runner, folds, wishes, on_trial, resumed)
+    search = SizeSearch(runner, folds, wishes, on_trial, resumed)
     chosen = search.run()
     cells, own_folds = coded[chosen.is_reversed], folds[chosen.is_reversed]
     fitter, mixture = GroupedFitter.of(cells), chosen.mixtures[0]

@@ -11,7 +11,7 @@ from sparsight.causes.cells import Cells
 from sparsight.causes.inputs import TrainingRows
 from sparsight.causes.jobs import run_jobs
 from sparsight.causes.mixture import Mixture
-from sparsight.causes.training import Schedule, Statistics, Trainer, TrainingState
+from sparsight.causes.training import Schedule, Statistics, StepwiseEM, TrainingState
 from sparsight.causes.truncated.em import TruncatedLearner, expect
 from sparsight.causes.truncated.inference import TruncatedInference, Truncation
 from sparsight.causes.truncated.repair import Repairer
@@ -87,11 +87,11 @@ class TruncatedFitter:
             return starts[0]
         return max(starts, key=lambda start: expect(runner, rows.sample, start, self.truncation).bound)
 
-    def trainer(self, runner: Runner, rows: TrainingRows, weight_seen: float = 0.0) -> Trainer[Parameters]:
+    def trainer(self, runner: Runner, rows: TrainingRows, weight_seen: float = 0.0) -> StepwiseEM[Parameters]:
         batch_size = self._usual_batch_size(rows) if isinstance(self.batch_size, str) else self.batch_size
         learner = TruncatedLearner(self.truncation, weight_seen + rows.weight, *self.rho, self.smoothing)
         is_annealed = self.rho[0] != self.rho[1]
-        return Trainer(
+        return StepwiseEM(
             runner, rows.source, learner, Schedule(batch_size, self.max_iter, 0 if is_annealed else self.tol)
         )
 
