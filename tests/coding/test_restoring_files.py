@@ -108,6 +108,16 @@ def test_a_palette_is_data_only_if_it_is_a_ramp(tmp_path):
     assert_array_equal(read_original(tmp_path / "cells.tif").layers[0].values, counts)
 
 
+@pytest.mark.parametrize(("header", "channels"), [(b"P5\n# a camera\n48 40\n4095\n", 1), (b"P6 48 40 65535 ", 3)])
+def test_deep_netpbm_files_are_not_stretched(tmp_path, header, channels):
+    counts = colours(4000, ">u2")[..., :channels]
+    (tmp_path / "in.pnm").write_bytes(content := header + counts.tobytes())
+    original = read_original(tmp_path / "in.pnm")
+    assert_array_equal(original.layers[0].values, counts.squeeze())
+    write_like(tmp_path / "out.pnm", original, original.layers)
+    assert (tmp_path / "out.pnm").read_bytes() == content
+
+
 def test_values_that_mean_no_data_stay(run):
     heights = NOISY[0].astype("f4")
     heights[:9, :9], heights[20, 20] = -9999, np.nan

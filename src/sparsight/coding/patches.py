@@ -124,18 +124,6 @@ class PatchShape:
         require(whole and math.prod(sides) * channels == n_features, "the patch size does not match the atoms")
         return cls(sides, channels)
 
-    @classmethod
-    def of(cls, model: Any) -> Self:
-        return cls.described(model.preprocessing_, model.n_features_in_)
-
-    @property
-    def height(self) -> int:
-        return self.sides[0]
-
-    @property
-    def width(self) -> int:
-        return math.prod(self.sides[1:])
-
     def padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         """The size of data once `pad` has made room for a patch."""
         return tuple(map(max, size, self.sides))

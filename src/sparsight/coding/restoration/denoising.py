@@ -113,7 +113,7 @@ def _as_model(noise: float | NoiseModel | None, job: Job) -> NoiseModel | None:
     if noise is None:
         return None
     if isinstance(noise, NoiseModel):
-        return noise.checked(n_dimensions, n_channels)
+        return noise._checked(n_dimensions, n_channels)
     is_deviation = isinstance(noise, Real) and 0 <= noise < math.inf
     require(is_deviation, f"The noise is a standard deviation, and cannot be {noise}.")
     require(

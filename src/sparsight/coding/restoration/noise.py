@@ -69,7 +69,19 @@ class NoiseModel:
 
     @classmethod
     def white(cls, deviation: "np.ndarray | list[float]", n_dimensions: int) -> Self:
-        """White noise, with a standard deviation for each channel, in data of this many dimensions."""
+        """Describe white noise, with a standard deviation for each channel, in data of this many dimensions.
+
+        Parameters
+        ----------
+        deviation : array-like of shape (channels,)
+            In the data's units.
+        n_dimensions : int
+            1 for a signal, 2 for an image and 3 for a volume.
+
+        Returns
+        -------
+        NoiseModel
+        """
         each = np.array(deviation, np.float64)
         return cls(
             each, tuple(np.zeros((len(each), 1))), tuple(each[:, None]), (0.0,) * n_dimensions, np.eye(len(each))
@@ -85,7 +97,7 @@ class NoiseModel:
         """For each axis, the correlation of the noise in neighbouring values."""
         return tuple(float(special.i1(2 * tilt) / special.i0(2 * tilt)) for tilt in self.tilts)
 
-    def checked(self, n_dimensions: int, n_channels: int) -> Self:
+    def _checked(self, n_dimensions: int, n_channels: int) -> Self:
         """The model, if it is sound and describes data of this many dimensions and channels."""
         require(
             (len(self.tilts), len(self.levels), len(self.deviations)) == (n_dimensions, n_channels, n_channels),

@@ -1,8 +1,10 @@
 """PNG, JPEG and the other formats that hold one picture."""
 
 import logging
+import math
+import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +19,8 @@ from sparsight.io.originals.original import Appearance, Layer, Original, upright
 # These depend on how the pixels are stored, which may change: a palette, for one, cannot hold the new colours.
 _ABOUT_THE_PIXELS = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"hIST", b"sBIT", b"iDOT")
 _END_OF_PNG_HEADER = 33
+# The header of a binary PGM or PPM file whose white is not 255.
+_DEEP_NETPBM = re.compile(rb"P[56](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(?!255\s)\d+\s")
 _WITH_EXIF = ("PNG", "JPEG", "WEBP", "AVIF")
 _KEPT_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "F", "I", "I;16", "I;16B", "I;16L")
 
@@ -27,6 +31,8 @@ def read_picture(path: Path) -> Original:
     with open_image(path) as image:
         if image.format != "MPO" and getattr(image, "n_frames", 1) > 1 and image.format != "HEIF":
             raise ValueError("it is an animation, whose other frames would be lost. Save them as a TIFF stack")
+        if image.format == "PPM" and (header := _DEEP_NETPBM.match(content := path.read_bytes())):
+            return _deep_netpbm(path, content, header.end(), (image.height, image.width, len(image.getbands())))
         chunks = None
         if image.format == "PNG":  # Pillow would read 16-bit colour at 8 bits
             content = path.read_bytes()
@@ -46,6 +52,18 @@ def read_picture(path: Path) -> Original:
             info.get("icc_profile"), dpi, info.get("exif"), info.get("xmp"), comment, orientation, chunks
         )
         return Original(path, (layer,), appearance, is_lossy=image.format in (*LOSSY_FORMATS, "MPO", "WEBP", "HEIF"))
+
+
+def _deep_netpbm(path: Path, content: bytes, start: int, shape: tuple[int, int, int]) -> Original:
+    """Pillow would stretch its values to 8 or 16 bits."""
+    stored = np.dtype(">u2" if int(content[:start].split()[-1]) > 255 else "u1")
+    values = np.frombuffer(content, stored, math.prod(shape), start).reshape(shape).astype(stored.newbyteorder("="))
+
+    def rewrite(file: BinaryIO, layers: Sequence[Layer]) -> None:
+        file.write(content[:start] + layers[0].values.astype(stored).tobytes())
+
+    layer = Layer(values[..., 0], "YX") if shape[2] == 1 else Layer(values, "YXS", "RGB")
+    return Original(path, (layer,), suffixes=(".pgm" if shape[2] == 1 else ".ppm", ".pnm"), rewrite=rewrite)
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
