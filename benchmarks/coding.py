@@ -135,8 +135,8 @@ def shapes():
             return f"{1000 * ours / calls:,.{3 if calls > 1 else 0}f} ms, {theirs / ours:.1f}x"
 
         row += [compare(pool[:1], 10, 5, fresh=True), compare(pool[:1], 100, 5), compare(pool[:100], 10, 5)]
-        rows.append([*row, compare(np.tile(pool, (20, 1)), 1, 1)])
-    header = ["Shape, non-zeros", "1 signal, new dictionary", "1 signal", "100", "1,000,000"]
+        rows.append([*row, compare(pool, 1, 2)])
+    header = ["Shape, non-zeros", "1 signal, new dictionary", "1 signal", "100", "50,000"]
     print_table("Our time for a call, and the speed-up over spams.omp", header, rows)
 
 

@@ -11,7 +11,7 @@ from sparsight import io
 from sparsight.cli.damage import UNMARKED, Marks, WithGaps
 from sparsight.cli.dictionary_output import write_image_codes, write_signal_codes
 from sparsight.cli.flags import PLAIN, Jobs, Json, NewModel, Output, Reading, Scheduler, Seed
-from sparsight.cli.inputs import load_model, read_pictures, read_rows, remember
+from sparsight.cli.inputs import for_bare_values, load_model, read_pictures, read_rows, remember
 from sparsight.cli.outputs import MODELS, TABLES, check_output, checkpoint_for, say
 from sparsight.cli.restore_options import USUAL, Inputs, Noise, Options, Restored
 from sparsight.io.wording import count
@@ -130,7 +130,9 @@ def encode(
         coded = (sparsight.coding.encode(image, dictionary, stride) for image in WithGaps(images, marks))
         write_image_codes(output, images.names, coded, json)
     else:
-        write_signal_codes(output, dictionary, read_rows(io.read_signals, inputs[0], reading, dictionary), json)
+        write_signal_codes(
+            output, for_bare_values(dictionary), read_rows(io.read_signals, inputs[0], reading, dictionary), json
+        )
 
 
 @app.command(sort_key=2)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparsight.cli.damage import Damage, check_mask_fits
-from sparsight.io.originals.original import Layer, Original, as_stored
+from sparsight.io.originals.original import FileLayer, Original, as_stored
 
 
 def _opaque(alpha: np.ndarray) -> float:
@@ -16,7 +16,7 @@ def _opaque(alpha: np.ndarray) -> float:
 class Parts:
     """A copy of a layer, and views of it with the separate channels first and the samples last."""
 
-    def __init__(self, layer: Layer, axes: str = "") -> None:
+    def __init__(self, layer: FileLayer, axes: str = "") -> None:
         self.layer, axes = replace(layer, values=layer.values.copy()), axes or layer.axes
         if layer.values.dtype.kind not in "fiub" or not layer.values.size or not axes:
             raise ValueError(f"Expected real numbers to restore, not {layer.describe()}.")

@@ -18,7 +18,7 @@ from sparsight.coding.patch_learning import patch_shape_of
 from sparsight.coding.restoration.denoising import denoise_and_report
 from sparsight.io.folders import files_under
 from sparsight.io.originals.files import SIGNAL_SUFFIXES, best_suffix, check_can_hold, read_original, write_like
-from sparsight.io.originals.original import Layer, Original
+from sparsight.io.originals.original import FileLayer, Original
 from sparsight.io.wording import count, made_unique
 
 
@@ -44,7 +44,7 @@ class Restorer:
         output: Path,
         mask: Path | None,
         exactly: bool,
-        restore: Callable[[Original], list[Layer]],
+        restore: Callable[[Original], list[FileLayer]],
     ) -> None:
         """Write each input's result to `output`, or under its own name in that folder."""
         paths = [path for source in inputs for path in self._files_in(source, mask)]
@@ -87,7 +87,7 @@ class Restorer:
         make_output_folder(folder)
         return targets
 
-    def _denoised(self, original: Original, noise: float | None) -> list[Layer]:
+    def _denoised(self, original: Original, noise: float | None) -> list[FileLayer]:
         found: list[NoiseModel] = []
         all_parts, stride, jobs = (
             [self._parts(layer) for layer in original.layers],
@@ -107,7 +107,7 @@ class Restorer:
             say(f"{original.path}: the noise is {found[0].describe()}{others if len(found) > 1 else ''}.")
         return [parts.layer for parts in all_parts]
 
-    def _inpainted(self, original: Original, marks: Damage, mask: np.ndarray | None) -> list[Layer]:
+    def _inpainted(self, original: Original, marks: Damage, mask: np.ndarray | None) -> list[FileLayer]:
         all_parts, stride, jobs = (
             [self._parts(layer) for layer in original.layers],
             self.options.stride,
@@ -130,7 +130,7 @@ class Restorer:
                 parts.make_opaque(gaps)
         return [parts.layer for parts in all_parts]
 
-    def _parts(self, layer: Layer) -> Parts:
+    def _parts(self, layer: FileLayer) -> Parts:
         given = _channel_axis(self.options.channel_axis)
         if layer.axes:
             if given != "auto":

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsight._core.persist.safe_write import replacing
 from sparsight.io.images.files import writable_format
-from sparsight.io.originals.original import Layer, Original, check_size
+from sparsight.io.originals.original import FileLayer, Original, check_size
 from sparsight.io.originals.pictures import obstacle_to_picture, read_picture, write_picture
 from sparsight.io.originals.tiffs import TIFF_SUFFIXES, read_tiff, write_tiff
 
@@ -62,7 +62,7 @@ def read_original(path: Path, columns: Sequence[str] = ()) -> Original:
 def _read_array(path: Path) -> Original:
     mapped = np.load(path, mmap_mode="r")
     check_size(mapped.size)
-    return Original(path, (Layer(np.array(mapped), ""),), suffixes=(".npy",))
+    return Original(path, (FileLayer(np.array(mapped), ""),), suffixes=(".npy",))
 
 
 def best_suffix(original: Original) -> str:
@@ -94,7 +94,7 @@ def check_can_hold(path: Path, original: Original, exactly: bool) -> None:
         )
 
 
-def write_like(path: Path, original: Original, layers: Sequence[Layer]) -> None:
+def write_like(path: Path, original: Original, layers: Sequence[FileLayer]) -> None:
     """Write the original's changed layers, with as much of its metadata as the format of `path` holds."""
     check_can_hold(path, original, exactly=False)
     suffix = path.suffix.lower()

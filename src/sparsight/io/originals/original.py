@@ -15,7 +15,7 @@ _TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, 
 
 
 @dataclass(frozen=True)
-class Layer:
+class FileLayer:
     """One array of a file, with its stored type and order.
 
     `axes` has tifffile's letters: Y and X; Z or T; S for the samples of one pixel or moment, such as colours; C for
@@ -50,7 +50,7 @@ class Appearance:
     png_chunks: bytes | None = None  # a PNG file's own, which hold all of the above and more
 
 
-Writer = Callable[[BinaryIO, Sequence[Layer]], None]
+Writer = Callable[[BinaryIO, Sequence[FileLayer]], None]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Original:
     """A file's layers. `rewrite` writes others of the same shapes under any of `suffixes`, with all its metadata."""
 
     path: Path
-    layers: tuple[Layer, ...]
+    layers: tuple[FileLayer, ...]
     appearance: Appearance = field(default_factory=Appearance)
     suffixes: tuple[str, ...] = ()
     rewrite: Writer | None = None

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from sparsight.io.images.files import LOSSY_FORMATS, QUALITY, has_colour, obstacle_to_storing, open_image
-from sparsight.io.originals.original import Appearance, Layer, Original, upright
+from sparsight.io.originals.original import Appearance, FileLayer, Original, upright
 
 # These depend on how the pixels are stored, which may change: a palette, for one, cannot hold the new colours.
 _ABOUT_THE_PIXELS = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"hIST", b"sBIT", b"iDOT")
@@ -44,7 +44,7 @@ def read_picture(path: Path) -> Original:
             values = _pixels(image)
         n_samples, is_cmyk = values.shape[2] if values.ndim == 3 else 1, image.mode == "CMYK"
         colours = "CMYK" if is_cmyk else "RGB" if n_samples > 2 else "grey"
-        layer = Layer(values, "YXS"[: values.ndim], colours, n_samples in (2, 4) and not is_cmyk)
+        layer = FileLayer(values, "YXS"[: values.ndim], colours, n_samples in (2, 4) and not is_cmyk)
         info, orientation = image.info, image.getexif().get(ExifTags.Base.Orientation, 1)
         dpi = info.get("dpi") if all(0 < float(density) < 1e6 for density in info.get("dpi", [0])) else None
         comment = info.get("comment") if isinstance(info.get("comment"), bytes) else None
@@ -59,10 +59,10 @@ def _deep_netpbm(path: Path, content: bytes, start: int, shape: tuple[int, int, 
     stored = np.dtype(">u2" if int(content[:start].split()[-1]) > 255 else "u1")
     values = np.frombuffer(content, stored, math.prod(shape), start).reshape(shape).astype(stored.newbyteorder("="))
 
-    def rewrite(file: BinaryIO, layers: Sequence[Layer]) -> None:
+    def rewrite(file: BinaryIO, layers: Sequence[FileLayer]) -> None:
         file.write(content[:start] + layers[0].values.astype(stored).tobytes())
 
-    layer = Layer(values[..., 0], "YX") if shape[2] == 1 else Layer(values, "YXS", "RGB")
+    layer = FileLayer(values[..., 0], "YX") if shape[2] == 1 else FileLayer(values, "YXS", "RGB")
     return Original(path, (layer,), suffixes=(".pgm" if shape[2] == 1 else ".ppm", ".pnm"), rewrite=rewrite)
 
 
@@ -85,7 +85,7 @@ def _metadata_chunks(png: bytes) -> Iterator[bytes]:
         at += length + 12
 
 
-def obstacle_to_picture(layer: Layer, file_format: str, exactly: bool) -> str | None:
+def obstacle_to_picture(layer: FileLayer, file_format: str, exactly: bool) -> str | None:
     """Why a picture format cannot hold this layer, if it cannot. With `exactly`, it must not round any value."""
     values = layer.values
     if not layer.is_picture and (layer.axes or values.ndim not in (2, 3) or values.shape[2:] not in ((), (3,))):
@@ -106,7 +106,7 @@ def obstacle_to_picture(layer: Layer, file_format: str, exactly: bool) -> str | 
     return obstacle_to_storing(values.dtype, is_colour, layer.has_alpha, file_format, keep_colours=True)
 
 
-def write_picture(file: BinaryIO, layer: Layer, appearance: Appearance, file_format: str) -> None:
+def write_picture(file: BinaryIO, layer: FileLayer, appearance: Appearance, file_format: str) -> None:
     values = (
         layer.values if file_format in _WITH_EXIF and appearance.exif else upright(layer.values, appearance.orientation)
     )

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from sparsight.io import limits
-from sparsight.io.originals.original import Layer, Original
+from sparsight.io.originals.original import FileLayer, Original
 from sparsight.io.tables.delimited import choose_separator, open_text
 from sparsight.io.wording import some_of
 
@@ -37,7 +37,7 @@ class _Sheet:
     columns: list[int]
     values: np.ndarray
 
-    def rewrite(self, file: BinaryIO, layers: Sequence[Layer]) -> None:
+    def rewrite(self, file: BinaryIO, layers: Sequence[FileLayer]) -> None:
         cells = [list(row) for row in self.cells]
         for column, old, new in zip(self.columns, self.values.T, layers[0].values.T, strict=True):
             known = old[np.isfinite(old)]
@@ -81,7 +81,7 @@ def read_recording(path: Path, wanted: Sequence[str] = ()) -> Original:
     others = [name for at, name in enumerate(names) if at not in columns and not is_gap[rows, at].all()]
     note = some_of([names[at] for at in columns]) + (f"; leaving {some_of(others)} as it is" if others else "")
     return Original(
-        path, (Layer(sheet.values, "TS"),), suffixes=(path.suffix.lower(),), rewrite=sheet.rewrite, note=note
+        path, (FileLayer(sheet.values, "TS"),), suffixes=(path.suffix.lower(),), rewrite=sheet.rewrite, note=note
     )
 
 

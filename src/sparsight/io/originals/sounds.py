@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 from scipy.io import wavfile
 
-from sparsight.io.originals.original import Layer, Original, check_size
+from sparsight.io.originals.original import FileLayer, Original, check_size
 
 
 def read_sound(path: Path) -> Original:
@@ -29,11 +29,14 @@ def read_sound(path: Path) -> Original:
     width = frame_bytes // n_channels
     if width < samples.itemsize:  # SciPy puts 24 bits at the top of 32
         samples = samples >> 8 * (samples.itemsize - width)
-    layer, rewrite = Layer(samples.reshape(len(samples), -1), "TS"), partial(_rewrite, content, starts[b"data"], width)
+    layer, rewrite = (
+        FileLayer(samples.reshape(len(samples), -1), "TS"),
+        partial(_rewrite, content, starts[b"data"], width),
+    )
     return Original(path, (layer,), suffixes=(".wav",), rewrite=rewrite, note=f"{8 * width} bits at {rate:,} Hz")
 
 
-def _rewrite(content: bytes, start: int, width: int, file: BinaryIO, layers: Sequence[Layer]) -> None:
+def _rewrite(content: bytes, start: int, width: int, file: BinaryIO, layers: Sequence[FileLayer]) -> None:
     samples = np.ascontiguousarray(layers[0].values, layers[0].values.dtype.newbyteorder("<"))
     stored = samples.view(np.uint8).reshape(samples.size, -1)[:, :width].tobytes()
     file.write(content[:start] + stored + content[start + len(stored) :])

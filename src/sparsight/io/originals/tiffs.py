@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
-from sparsight.io.originals.original import Appearance, Layer, Original, check_size, upright
+from sparsight.io.originals.original import Appearance, FileLayer, Original, check_size, upright
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
 _ORIENTATION, _XMP, _ICC_PROFILE, _NO_DATA = 274, 700, 34675, 42113
@@ -58,7 +58,7 @@ def read_tiff(path: Path) -> Original:
         return Original(path, tuple(layers), _appearance(series[0].keyframe), TIFF_SUFFIXES, rewrite, note=note)
 
 
-def _layer(series: Any) -> tuple[Layer, dict[str, Any]]:
+def _layer(series: Any) -> tuple[FileLayer, dict[str, Any]]:
     """The layer, and those of its page's options that no longer hold for it."""
     page, values, axes = series.keyframe, series.asarray(), series.axes
     photometric, changed = page.photometric, {}
@@ -72,7 +72,7 @@ def _layer(series: Any) -> tuple[Layer, dict[str, Any]]:
         changed = {"photometric": photometric}
     colours = _COLOURS.get(photometric, getattr(photometric, "name", "unknown").lower())
     has_alpha = bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS and "S" in axes
-    return Layer(values, axes, colours, has_alpha, page.nodata if _NO_DATA in page.tags else None), changed
+    return FileLayer(values, axes, colours, has_alpha, page.nodata if _NO_DATA in page.tags else None), changed
 
 
 def _is_ramp(colormap: np.ndarray, indices: np.ndarray) -> bool:
@@ -125,7 +125,7 @@ def _appearance(page: Any) -> Appearance:
     return Appearance(page.iccprofile, dpi, xmp=xmp if isinstance(xmp, bytes) else None, orientation=orientation)
 
 
-def _rewrite(writes: list[_Write], byteorder: Any, file: BinaryIO, layers: Sequence[Layer]) -> None:
+def _rewrite(writes: list[_Write], byteorder: Any, file: BinaryIO, layers: Sequence[FileLayer]) -> None:
     is_big = sum(layer.values.nbytes for layer in layers) > _LARGEST_CLASSIC
     with tifffile.TiffWriter(file, byteorder=byteorder, bigtiff=is_big, ome=False) as writer:
         for write in writes:
@@ -133,7 +133,7 @@ def _rewrite(writes: list[_Write], byteorder: Any, file: BinaryIO, layers: Seque
             writer.write(values if write.page is None else values[write.page], **write.options)
 
 
-def write_tiff(file: BinaryIO, layer: Layer, appearance: Appearance) -> None:
+def write_tiff(file: BinaryIO, layer: FileLayer, appearance: Appearance) -> None:
     """A layer that comes from another format."""
     is_colour = layer.colours != "grey" or (not layer.axes and layer.values.ndim > 2 and layer.values.shape[-1] == 3)
     tifffile.imwrite(
