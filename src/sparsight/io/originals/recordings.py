@@ -67,7 +67,13 @@ def read_recording(path: Path, wanted: Sequence[str] = ()) -> Original:
     numeric = np.flatnonzero(is_number.sum(axis=0) > np.maximum(0.5 * (~is_gap).sum(axis=0), 1))
     if not len(numeric):
         raise ValueError("it has no column of numbers. Each signal must be a column, with a row for each sample.")
-    rows, names = _rows_and_names(words, numbers, is_gap, numeric, np.array([not row for row in cells]))
+    rows, names = _rows_and_names(
+        words,
+        numbers,
+        is_gap,
+        numeric,
+        np.array([len(row) < 2 and not "".join(row).strip(" ") and row != [""] for row in cells]),
+    )
     if len(numeric) > len(rows):
         raise ValueError("it has more columns than rows. Each signal must be a column, with a row for each sample.")
     columns = _choose(wanted, names, numeric, numbers[rows])
@@ -110,10 +116,11 @@ def _rows_and_names(
     """The rows of samples, which lie below any titles and headings, and each column's name."""
     is_number, is_blank = np.isfinite(numbers[:, numeric]), (words == "").all(axis=1).to_numpy()
     is_sample = (is_number | is_gap[:, numeric]).all(axis=1) & is_number.any(axis=1)
+    is_sample |= is_number.mean(axis=1) > 0.5  # with a mistyped cell, which is then reported
     if not is_sample.any():
         raise ValueError("none of its rows holds only numbers where the others do.")
     first, last = np.flatnonzero(is_sample)[[0, -1]]
-    says_missing = is_gap[:, numeric].all(axis=1) & (words.iloc[:, numeric] != "").all(axis=1).to_numpy()
+    says_missing = is_gap[:, numeric].all(axis=1) & ~words.iloc[:, numeric].isin(["", "-"]).any(axis=1).to_numpy()
     while first and says_missing[first - 1]:
         first -= 1
     while last + 1 < len(words) and says_missing[last + 1]:

@@ -29,10 +29,8 @@ def read_sound(path: Path) -> Original:
     width = frame_bytes // n_channels
     if width < samples.itemsize:  # SciPy puts 24 bits at the top of 32
         samples = samples >> 8 * (samples.itemsize - width)
-    layer, rewrite = (
-        FileLayer(samples.reshape(len(samples), -1), "TS"),
-        partial(_rewrite, content, starts[b"data"], width),
-    )
+    layer = FileLayer(samples.reshape(len(samples), -1), "TS")
+    rewrite = partial(_rewrite, content, starts[b"data"], width)
     return Original(path, (layer,), suffixes=(".wav",), rewrite=rewrite, note=f"{8 * width} bits at {rate:,} Hz")
 
 
