@@ -36,10 +36,9 @@ def read_columns(data: Rectangle, options: TableOptions, model: ModelInputs | No
     if model is None:
         check_threshold_applies(options, data.kinds[[plan.role in ("yes/no", "number") for plan in columns]])
     if wanted != "numbers":
-        settled = settle_gaps(
-            data, [at for at, plan in enumerate(columns) if plan.role == "yes/no"], options, not model
-        )
-        data, options = replace(data, words=data.words.meaning(settled)) if settled.no != options.no else data, settled
+        plain, given = [at for at, plan in enumerate(columns) if plan.role == "yes/no"], options
+        options = settle_gaps(data, plain, given, is_training=model is None)
+        data = data if options.no == given.no else replace(data, words=data.words.meaning(options))
     plan = ReadingPlan(columns=tuple(columns), notes=data.notes, options=options, had_header=data.header is not None)
     table = _apply(data, plan, wanted == "numbers")
     ids = [at for at, column in enumerate(columns) if column.role == "id"]

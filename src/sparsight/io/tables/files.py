@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from io import BytesIO
 from pathlib import Path
 
 import pyarrow as pa
@@ -39,42 +37,39 @@ def open_file(
     with reporting_damage():
         file_format, data = unpack(path)
         options = options if model is None else model.fill_in(options, file_format)
-        if file_format == "text":
-            if len(data) > limits.MAX_ROWS:  # otherwise it is too short to be past a limit
-                n_lines = max(data.count(b"\n"), 1)
-                limits.check_cells(n_lines, max(map(data.count, b",;\t")) // n_lines + 1)
-            text = open_text(data, options.encoding)
-            del data  # so that it is let go once the text is read
-            start = text.read(_START)
-            text.seek(0)
-            file_format = next((name for name, sign in _TEXT_FORMATS.items() if sign.match(start)), "text")
-            if file_format == "markup":
-                raise ValueError("it looks like HTML or XML. Save the table as CSV.")
-            if file_format == "text":
-                usual = None if model is None else model.plan.separator
-                spaces_may_separate = not re.search(r"(?i)\.[ct]sv", path.name) and usual in (None, " ")
-                return "text", split(text, choose_separator(start, options.separator, spaces_may_separate)), options
-            if file_format != "svmlight":
-                return (
-                    file_format,
-                    (typed.read_arff if file_format == "arff" else typed.read_json)(text.read()),
-                    options,
-                )
-            data = text.read().encode()
-        if file_format == "xlsx":
-            cells, notes = read_xlsx(data, options.sheet)
-            return file_format, replace(cells, notes=tuple(notes)), options
-        if file_format == "parquet":
-            return file_format, typed.cells_of_table(typed.read_parquet(pa.BufferReader(data))), options
-        if file_format == "feather":
-            return (
-                file_format,
-                typed.cells_of_table(typed.with_index_first(pa.ipc.open_file(BytesIO(data)).read_all())),
-                options,
-            )
-        if file_format in ("sav", "dta", "xport", "sas7bdat"):
-            return file_format, typed.read_statistics_file(file_format, data), options
-        return file_format, read_array(file_format, data, options), options
+        if file_format != "text":
+            return file_format, _read_whole(file_format, data, options), options
+        if len(data) > limits.MAX_ROWS:  # otherwise it is too short to be past a limit
+            n_lines = max(data.count(b"\n"), 1)
+            limits.check_cells(n_lines, max(map(data.count, b",;\t")) // n_lines + 1)
+        text = open_text(data, options.encoding)
+        del data  # so that it is let go once the text is read
+        start = text.read(_START)
+        text.seek(0)
+        if other := next((name for name, sign in _TEXT_FORMATS.items() if sign.match(start)), None):
+            return other, _read_whole(other, text.read().encode(), options), options
+        usual = None if model is None else model.plan.separator
+        spaces_may_separate = not re.search(r"(?i)\.[ct]sv", path.name) and usual in (None, " ")
+        return "text", split(text, choose_separator(start, options.separator, spaces_may_separate)), options
+
+
+def _read_whole(file_format: str, data: bytes, options: TableOptions) -> RawCells | Table:
+    match file_format:
+        case "markup":
+            raise ValueError("it looks like HTML or XML. Save the table as CSV.")
+        case "arff":
+            return typed.read_arff(data.decode())
+        case "json":
+            return typed.read_json(data.decode())
+        case "xlsx":
+            return read_xlsx(data, options.sheet)
+        case "parquet":
+            return typed.cells_of_table(typed.read_parquet(pa.BufferReader(data)))
+        case "feather":
+            return typed.cells_of_table(typed.with_index_first(pa.ipc.open_file(data).read_all()))
+        case "sav" | "dta" | "xport" | "sas7bdat":
+            return typed.read_statistics_file(file_format, data)
+    return read_array(file_format, data, options)
 
 
 def read_text_rows(path: Path) -> dict[str, list[str]]:

@@ -151,29 +151,13 @@ def _from_rows(
 
 def _from_numbers(table: Table, model: ModelInputs | None, wanted: Wanted) -> Table:
     _check_not_empty(table)
-    options, values = table.plan.options, table.values
-    asked = options.given.keys() & ABOUT_WORDS - ({"label"} if table.plan.format == "h5ad" else set())
-    if wanted == "levels" and isinstance(values, np.ndarray) and options.threshold is None and model is None:
-        is_plain = table.image_shape is None and table.plan.format != "h5ad"
-        asked |= {"levels"} if is_plain and ((values != 0) & (values != 1) & (values == values)).any() else set()
-    if asked or (model is not None and model.plan.named("one-hot", *LEVELS)):
-        if is_streamed(values):
-            raise ValueError("streamed rows take no options but --threshold. Save them as the model needs them.")
-        limits.check_cells(*table.shape)
-        cells = cells_of(
-            list(map(pa.array, (values.toarray() if sparse.issparse(values) else values).T)), table.column_names
-        )
-        plainly = replace(options, layout=None if options.item else "table", transpose=None)
-        data = _laid_out(cells, replace(plainly, layout="table"), model, wanted)
-        read = _from_rows(cast(Rectangle, data), plainly, model, wanted, False)
-        read = read.noting(*table.plan.notes, options=replace(read.plan.options, transpose=options.transpose))
-        read = replace(read, labels=(table.labels if read.shape[0] == table.shape[0] else {}) | read.labels)
-        return read if read.row_names else replace(read, row_names=table.row_names, id_name=table.id_name)
-    names = table.feature_names
-    # With a model first, as it may have left out columns that are not yes/no.
-    table = (
-        model.align(table) if model is not None and model.features is not None else _excluding(table, options.exclude)
-    )
+    if _needs_cells(table, model, wanted):
+        return _through_cells(table, model, wanted)
+    options, names = table.plan.options, table.feature_names
+    if model is not None and model.features is not None:
+        table = model.align(table)  # first, as the model may have left out columns that are not yes/no
+    else:
+        table = _excluding(table, options.exclude)
     if table.column_names is not None and not table.lists_items and model is None:
         kept, plain = set(table.column_names), ColumnPlan("", "number" if wanted == "numbers" else "yes/no")
         columns = tuple(ColumnPlan(name, plain.role if name in kept else "left out") for name in names)
@@ -183,6 +167,33 @@ def _from_numbers(table: Table, model: ModelInputs | None, wanted: Wanted) -> Ta
     if not is_streamed(table.values):
         check_finite(table.values.data if sparse.issparse(table.values) else table.values)
     return table
+
+
+def _needs_cells(table: Table, model: ModelInputs | None, wanted: Wanted) -> bool:
+    """Whether the columns of a matrix need roles, as for one-hot coding or for counts."""
+    options, values, is_h5ad = table.plan.options, table.values, table.plan.format == "h5ad"
+    if options.given.keys() & (ABOUT_WORDS - {"label"} if is_h5ad else ABOUT_WORDS):  # its labels are beside the matrix
+        return True
+    if model is not None:
+        return bool(model.plan.named("one-hot", *LEVELS))
+    if wanted != "levels" or options.threshold is not None or table.image_shape or is_h5ad:
+        return False
+    return isinstance(values, np.ndarray) and bool(((values != 0) & (values != 1) & (values == values)).any())
+
+
+def _through_cells(table: Table, model: ModelInputs | None, wanted: Wanted) -> Table:
+    if is_streamed(table.values):
+        raise ValueError("streamed rows take no options but --threshold. Save them as the model needs them.")
+    limits.check_cells(*table.shape)
+    dense, options = table.values.toarray() if sparse.issparse(table.values) else table.values, table.plan.options
+    cells, plainly = cells_of(list(map(pa.array, dense.T)), table.column_names), replace(options, transpose=None)
+    data = cast(Rectangle, _laid_out(cells, replace(plainly, layout="table"), model, wanted))
+    read = _from_rows(data, plainly if options.item else replace(plainly, layout="table"), model, wanted, False)
+    read = read.noting(*table.plan.notes, options=replace(read.plan.options, transpose=options.transpose))
+    if options.item:  # the lines have become other rows
+        return read
+    read = replace(read, labels=table.labels | read.labels)
+    return read if read.row_names else replace(read, row_names=table.row_names, id_name=table.id_name)
 
 
 def _excluding(table: Table, given: Sequence[str], gone: Sequence[str] = ()) -> Table:

@@ -1,6 +1,7 @@
 """Finding the rectangle of data among a file's cells, without titles, empty rows and footers, and turning it round."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,33 +31,46 @@ def find_rectangle(cells: RawCells, options: TableOptions, model: ModelInputs | 
         raise ValueError("it has column names but no rows. If that line is data, give --header 0.")
     if cells.separator is not None and not cells.filled[rows].all():  # empty rows are samples, so the last ones too
         rows = np.append(rows, end + np.flatnonzero((cells.filled[end:] == 0) & (cells.lengths[end:] > 1)))
-    codes, aliases = cells.matrix(rows), list(top.aliases)
-    if header and cells.separator is not None and len(header) == codes.shape[1] - 1 and codes[:, -1].any():
-        is_r = len(np.unique(codes[:, 0])) == len(codes) and (len(codes) > 2 or cells.words.kinds[codes[0, 0]] & OTHER)
-        header = ["", *header] if is_r else header  # R writes no name above the row names
+    codes = cells.matrix(rows)
     if cells.separator is not None:
+        header = ["", *header] if header and _is_from_r(cells, codes, header) else header
         _check_lengths(cells, rows, codes, header)
-    width = max(codes.shape[1], len(header or ()))
-    is_used = np.ones(width, bool)
-    codes = np.pad(codes, ((0, 0), (0, width - codes.shape[1]))) if codes.shape[1] < width else codes
-    if header:
-        header = [tidy_name(name) for name in header] + [""] * (width - len(header))
-        is_used = np.array([bool(name) or codes[:, at].any() for at, name in enumerate(header)])
-        aliases = np.array(aliases + [""] * width)[:width][is_used].tolist() if aliases else []
-        header = [name for name, used in zip(header, is_used, strict=True) if used]
-    elif model is None or width != (len(model.plan.columns) or model.n_features):
-        in_use = np.asarray(codes.any(axis=0))  # an empty margin, or a separator that ends each line, is not data
-        is_used = np.maximum.accumulate(in_use) & np.maximum.accumulate(in_use[::-1])[::-1]
     skipped = {
         "above the table": top.first,
-        "of further headings": 0 if aliases else max(0, top.data - top.first - 1),
+        "of further headings": 0 if top.aliases else max(0, top.data - top.first - 1),
         "below the table": int(np.count_nonzero(cells.filled[end:])),
         "with no data": int(end - below - np.count_nonzero(rows < end)),
     }
     notes = [f"skipped {count(number, cells.place)} {where}" for where, number in skipped.items() if number]
-    notes += [f"names from {top.data - top.first} header {cells.place}s"] * bool(aliases) + ["no header"] * (not header)
-    codes = codes if is_used.all() else codes[:, is_used]
-    return Rectangle(cells.words, codes, cells.lines[rows], cells.place, header, tuple(notes), aliases)
+    if top.aliases or not header:
+        notes.append(f"names from {top.data - top.first} header {cells.place}s" if header else "no header")
+    data = Rectangle(cells.words, codes, cells.lines[rows], cells.place, None, tuple(notes))
+    return _with_header(data, header, top.aliases) if header else _without_margins(data, model)
+
+
+def _is_from_r(cells: RawCells, codes: np.ndarray, header: list[str]) -> bool:
+    """R writes no name above the row names, so that its header is one short."""
+    if len(header) != codes.shape[1] - 1 or not codes[:, -1].any() or len(np.unique(codes[:, 0])) < len(codes):
+        return False
+    return len(codes) > 2 or bool(cells.words.kinds[codes[0, 0]] & OTHER)
+
+
+def _with_header(data: Rectangle, header: list[str], aliases: Sequence[str]) -> Rectangle:
+    """The data and the names at one width, without the columns that have neither a name nor a value."""
+    lack = len(header) - data.codes.shape[1]
+    codes, header = np.pad(data.codes, ((0, 0), (0, lack))) if lack > 0 else data.codes, header + [""] * -lack
+    used = [at for at, name in enumerate(header) if name or codes[:, at].any()]
+    aliases = aliases and [aliases[at] if at < len(aliases) else "" for at in used]
+    codes = codes if len(used) == len(header) else codes[:, used]
+    return replace(data, codes=codes, header=[tidy_name(header[at]) for at in used], aliases=aliases)
+
+
+def _without_margins(data: Rectangle, model: ModelInputs | None) -> Rectangle:
+    """An empty margin, or a separator that ends each line, is not data, unless a model counts on those columns."""
+    if model is not None and data.codes.shape[1] == (len(model.plan.columns) or model.n_features):
+        return data
+    used = np.flatnonzero(data.codes.any(axis=0))
+    return replace(data, codes=data.codes[:, used[0] : used[-1] + 1])
 
 
 def _end_of_data(cells: RawCells, rows: np.ndarray) -> int:
@@ -120,31 +134,33 @@ def is_pan_genome(data: Rectangle) -> bool:
 
 def transposed(data: Rectangle, options: TableOptions) -> tuple[Rectangle, TableOptions]:
     """The table with its columns as rows, without those that annotate its lines, and the options for reading it."""
-    codes, kinds, n_samples = data.codes, data.words.kinds[data.codes[:1000]], data.codes.shape[1] - 1
     excluded = [name for name in options.exclude if data.header and places_of([name], data.names) != [-1]]
     if is_pan_genome(data):  # a cell holds the gene's tags in that isolate, or is empty
         excluded += [name for name in options.exclude if re.fullmatch("[0-9,-]+", name)]
-        is_annotation = np.array([bool(_ROARY_ANNOTATION.match(name)) for name in data.names])
-        codes = np.where(data.words.kinds[codes] & (BLANK | NO), ZERO, ONE).astype(np.int32)
+        is_aside = np.array([bool(_ROARY_ANNOTATION.match(name)) for name in data.names])
+        codes = np.where(data.words.kinds[data.codes] & (BLANK | NO), np.int32(ZERO), np.int32(ONE))
     else:
-        is_annotation = np.zeros(n_samples + 1, bool)
-        for odd in (OTHER, TEXT)[options.threshold is not None :]:
-            is_odd = 2 * np.count_nonzero(kinds & odd, axis=0) > np.count_nonzero(kinds & GAP == 0, axis=0)
-            is_annotation |= is_odd & (2 * is_odd[1:].sum() <= n_samples)
-    has_names = data.header is not None or bool((kinds[:, 0] & TEXT).any())
-    has_names &= bool((kinds[:, 0] & OTHER).any()) or (data.header is not None and not data.header[0])
-    is_annotation[choose(data.names, excluded, "--exclude")] = True
-    is_annotation[0] = has_names
-    left_out = [name for at, name in enumerate(data.names) if is_annotation[at] and at >= has_names]
-    notes = (*data.notes, "samples are in columns", *([f"left out {some_of(left_out)}"] if left_out else []))
-    samples = np.flatnonzero(~is_annotation)
-    if not len(samples):
+        codes, is_aside = data.codes, _find_annotations(data, options.threshold is not None)
+    has_names = bool(data.kinds[0] & TEXT if data.header is None else data.kinds[0] & OTHER or not data.header[0])
+    is_aside[choose(data.names, excluded, "--exclude")], is_aside[0] = True, has_names
+    if not len(samples := np.flatnonzero(~is_aside)):
         raise ValueError("it has no column of samples. Leave out --transpose.")
+    left_out = [data.names[at] for at in np.flatnonzero(is_aside)[has_names:]]
+    notes = (*data.notes, "samples are in columns", *([f"left out {some_of(left_out)}"] if left_out else []))
     words, codes = data.words, np.ascontiguousarray(codes[:, samples].T)
     header = list(map(tidy_name, data.texts(0))) if has_names else None
-    options = replace(options, exclude=tuple(name for name in options.exclude if name not in excluded))
     if data.header is not None:  # it becomes the column of IDs
         more, ids = encode_texts([data.header[at] for at in samples])
-        codes, words = np.column_stack([ids + len(words.kinds), codes]).astype(np.int32), words.joined(more)
-        header = header and [data.header[0] * has_names if options.transpose else "isolate", *header]
+        codes, words = np.column_stack([ids + len(words.kinds), codes]), words.joined(more)
+        header = header and [data.header[0] if options.transpose else "isolate", *header]
+    options = replace(options, exclude=tuple(name for name in options.exclude if name not in excluded))
     return Rectangle(words, codes, samples + 1, "column", header, notes), options
+
+
+def _find_annotations(data: Rectangle, takes_numbers: bool) -> np.ndarray:
+    """The columns that mostly hold what most columns do not: text, or numbers beside yes and no."""
+    kinds, is_annotation = data.words.kinds[data.codes[:1000]], np.zeros(len(data.names), bool)
+    for odd in (TEXT,) if takes_numbers else (TEXT, OTHER):
+        is_odd = 2 * np.count_nonzero(kinds & odd, axis=0) > np.count_nonzero(kinds & GAP == 0, axis=0)
+        is_annotation |= is_odd & (2 * is_odd[1:].sum() < len(is_odd))
+    return is_annotation

@@ -3,6 +3,7 @@
 import datetime
 import re
 import zipfile
+from dataclasses import replace
 from io import BytesIO
 from itertools import islice
 from typing import Any
@@ -16,7 +17,7 @@ from sparsight.io.wording import some_of
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument|drawingml)/")
 
 
-def read_xlsx(data: bytes, sheet: str | None) -> tuple[RawCells, list[str]]:
+def read_xlsx(data: bytes, sheet: str | None) -> RawCells:
     """The cells of the sheet that is named or that holds a table, and a note on the other sheets."""
     from openpyxl import load_workbook
 
@@ -38,7 +39,7 @@ def read_xlsx(data: bytes, sheet: str | None) -> tuple[RawCells, list[str]]:
                 if cell is not None and result.value is None and result.data_type != "str":
                     raise ValueError(f"row {at} has a formula with no result. Open it in a spreadsheet and save it.")
     others = [other for other in names if other != name]
-    return RawCells.of_rows(rows), [f"sheet {name}, not {some_of(others)}"] * bool(others)
+    return replace(RawCells.of_rows(rows), notes=(f"read sheet {name}, not {some_of(others)}",) if others else ())
 
 
 def _transitional(data: bytes) -> bytes:
