@@ -260,3 +260,9 @@ def test_pandas_tables_with_margins_or_two_levels_of_names(read):
     check_bought(read(BOUGHT.assign(All=BOUGHT.sum(axis=1)).to_csv() + "All,17,11,12,13,14,67\n"))
     grouped = BOUGHT.set_axis(pd.MultiIndex.from_product([["food"], FOODS]), axis=1).rename_axis("id")
     check_bought(read(grouped.to_csv()))
+
+
+def test_a_sample_with_high_counts_is_not_taken_for_an_annotation(read):
+    counts = BOUGHT.T.assign(p1=[0, 0, 2, 1, 0], p2=range(5, 10)).to_csv()
+    assert read(counts, transpose=True, levels=True, ordered="2-6").shape == (30, 5)
+    assert read(BOUGHT.T.assign(p2=range(5, 10)).to_csv(), reader=io.read_signals, transpose=True).shape == (30, 5)

@@ -34,13 +34,11 @@ def load_model(path: Path, kind: str, jobs: int | None = None) -> Any:
 def read_rows(read: Callable[..., "Table"], path: Path, options: TableOptions, model: Any = None) -> "Table":
     """A table through `io.read_table` or `io.read_signals`. After fitting a model to its values, call `remember`.
 
-    With `model`, it is read as the training table was, and the model is made ready for its bare values.
+    With `model`, it is read as the training table was. Give its values to `for_bare_values(model)`.
     """
     with task(f"Reading {path.name}"):
         table = read(path, options, like=model)
     say(f"{path}: {table.describe()}")
-    if hasattr(model, "feature_names_in_"):
-        del model.feature_names_in_  # the columns now match, and the values carry no names
     return table
 
 

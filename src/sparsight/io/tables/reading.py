@@ -142,7 +142,7 @@ def _from_rows(
 ) -> Table:
     has_genes_as_rows = (is_rtab or is_pan_genome(data)) and not (model and model.share_known(data.names))
     if options.transpose or (has_genes_as_rows and options.transpose is None):
-        data, options = transposed(data, replace(options, transpose=True if options.transpose else None))
+        data, options = transposed(data, options, wanted)
     elif wanted != "numbers" and (form := find_long_form(data, options, model)):
         columns = [data.names[at] for at in excluded(data, options)]
         return _excluding(read_pairs(data, form, options, model, wanted), options.exclude, columns)

@@ -11,6 +11,7 @@ from sparsight.io.tables.header import find_top
 from sparsight.io.tables.model_inputs import ModelInputs
 from sparsight.io.tables.names import choose, places_of, tidy_name
 from sparsight.io.tables.options import TableOptions
+from sparsight.io.tables.plan import Wanted
 from sparsight.io.tables.words import BLANK, GAP, NO, ONE, OTHER, TEXT, VALUE, ZERO, encode_texts
 from sparsight.io.wording import brief, count, some_of
 
@@ -132,7 +133,7 @@ def is_pan_genome(data: Rectangle) -> bool:
     return data.names[0].casefold() == "gene" and any(re.match("(?i)non.unique", name) for name in data.names)
 
 
-def transposed(data: Rectangle, options: TableOptions) -> tuple[Rectangle, TableOptions]:
+def transposed(data: Rectangle, options: TableOptions, wanted: Wanted) -> tuple[Rectangle, TableOptions]:
     """The table with its columns as rows, without those that annotate its lines, and the options for reading it."""
     excluded = [name for name in options.exclude if data.header and places_of([name], data.names) != [-1]]
     if is_pan_genome(data):  # a cell holds the gene's tags in that isolate, or is empty
@@ -140,7 +141,7 @@ def transposed(data: Rectangle, options: TableOptions) -> tuple[Rectangle, Table
         is_aside = np.array([bool(_ROARY_ANNOTATION.match(name)) for name in data.names])
         codes = np.where(data.words.kinds[data.codes] & (BLANK | NO), np.int32(ZERO), np.int32(ONE))
     else:
-        codes, is_aside = data.codes, _find_annotations(data, options.threshold is not None)
+        codes, is_aside = data.codes, _find_annotations(data, wanted == "numbers" or options.threshold is not None)
     has_names = bool(data.kinds[0] & TEXT if data.header is None else data.kinds[0] & OTHER or not data.header[0])
     is_aside[choose(data.names, excluded, "--exclude")], is_aside[0] = True, has_names
     if not len(samples := np.flatnonzero(~is_aside)):
@@ -158,9 +159,9 @@ def transposed(data: Rectangle, options: TableOptions) -> tuple[Rectangle, Table
 
 
 def _find_annotations(data: Rectangle, takes_numbers: bool) -> np.ndarray:
-    """The columns that mostly hold what most columns do not: text, or numbers beside yes and no."""
-    kinds, is_annotation = data.words.kinds[data.codes[:1000]], np.zeros(len(data.names), bool)
-    for odd in (TEXT,) if takes_numbers else (TEXT, OTHER):
-        is_odd = 2 * np.count_nonzero(kinds & odd, axis=0) > np.count_nonzero(kinds & GAP == 0, axis=0)
-        is_annotation |= is_odd & (2 * is_odd[1:].sum() < len(is_odd))
-    return is_annotation
+    """A few columns that mostly hold text or, where all the others are yes and no, numbers."""
+    kinds = data.words.kinds[data.codes[:1000]]
+    n_given = np.count_nonzero(kinds & GAP == 0, axis=0)
+    are_text, are_other = (2 * np.count_nonzero(kinds & kind, axis=0) > n_given for kind in (TEXT, OTHER))
+    are_odd = are_text if takes_numbers or (data.kinds[1:][~are_other[1:]] & OTHER).any() else are_other
+    return are_odd & (2 * are_odd[1:].sum() < len(are_odd))
