@@ -19,7 +19,7 @@ from sparsight.objects.matcher import filters, poses
 from sparsight.objects.matcher.scene import Scene
 from sparsight.objects.pictures import as_bytes
 
-SCENES_PER_VIEW = 5
+SCENES_PER_VIEW = 4
 CNN_SECONDS = 40  # of CPU, which is ten times what the matcher's training takes
 
 
@@ -128,7 +128,7 @@ def _detection(seed):
 
 
 def detection():
-    print_means("Detection, unknown objects and calibration", _detection, seeds=(0, 1, 2))
+    print_means("Detection, unknown objects and calibration", _detection, seeds=(0, 1))
 
 
 def _imagination(seed):
@@ -215,7 +215,7 @@ def ablation():
         "check, on a shortlist without whitening": _without_whitening(),
     }
     names = ["both", "box", "stripes", "the same, half hidden"]
-    rows = [[variant, *(accuracy(model, name, 2) for name in names)] for variant, model in variants.items()]
+    rows = [[variant, *(accuracy(model, name, 1) for name in names)] for variant, model in variants.items()]
     print_table("Ablation", ["Model", *names[:3], "moved and half hidden"], rows)
 
 

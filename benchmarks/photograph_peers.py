@@ -27,7 +27,7 @@ class Sift:
     RANSAC fits a similarity, which is grown to a homography. Matching from the scene lets it find many instances.
     """
 
-    RATIO, FEWEST, THUMBNAIL = 0.8, 5, 16
+    RATIO, FARTHEST, FEWEST, THUMBNAIL = 0.75, 280, 4, 16
 
     def __init__(self, images, labels, masks):
         self.sift, self.models = cv2.SIFT.create(), []
@@ -54,7 +54,7 @@ class Sift:
             )
             best = distances[rows, nearest] + lengths
             distances[rows, nearest] = np.inf
-            good = best < self.RATIO**2 * (distances.min(axis=1) + lengths)
+            good = best < np.minimum(self.RATIO**2 * (distances.min(axis=1) + lengths), self.FARTHEST**2)
             for pose in self._poses(own_points[nearest[good]], points[good], box_of(image)):
                 corners = cv2.perspectiveTransform(box_of(image)[None] - 0.5, pose)[0] + 0.5
                 scored.append((self._likeness(image, mask, scene, pose), label, corners))
@@ -62,8 +62,8 @@ class Sift:
 
     def _poses(self, sources, targets, box):
         failures = 0
-        while len(sources) >= self.FEWEST and failures < 3:
-            pose, inliers = cv2.estimateAffinePartial2D(sources, targets, ransacReprojThreshold=6, maxIters=2000)
+        while len(sources) >= self.FEWEST and failures < 2:
+            pose, inliers = cv2.estimateAffinePartial2D(sources, targets, ransacReprojThreshold=6, maxIters=1000)
             if pose is None or inliers.sum() < 3:
                 return
             pose, inliers = np.vstack([pose, [0, 0, 1]]), inliers[:, 0] > 0
@@ -83,7 +83,7 @@ class Sift:
                     break
                 pose = grown
                 inliers[np.flatnonzero(near)[agree[:, 0] > 0]] = True
-            is_plausible = size > 16 and len(np.unique(sources[inliers].round(), axis=0)) >= self.FEWEST - 1
+            is_plausible = size > 16 and len(np.unique(sources[inliers].round(), axis=0)) >= self.FEWEST
             failures = 0 if is_plausible else failures + 1
             if is_plausible:
                 yield pose
@@ -110,7 +110,7 @@ class TemplateMatching:
 
     def __init__(self, images, labels, masks, sizes):
         """`sizes` are the least and the greatest side, in the scenes, of a square of an object's area."""
-        count = 1 + round(4 * np.log2(sizes[1] / sizes[0]))
+        count = 1 + round(3 * np.log2(sizes[1] / sizes[0]))
         self.zooms, self.templates = self.SIDE / np.geomspace(*sizes, count), []
         for image, label, mask in zip(images, labels, masks, strict=True):
             zoom = self.SIDE / np.sqrt(np.prod(image.shape[:2]))

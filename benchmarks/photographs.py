@@ -1,7 +1,7 @@
 """The matcher on six sets of real photographs, beside SIFT and template matching, and on faces under changed light."""
 
 import time
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from benchmarks.photograph_peers import Sift, TemplateMatching
 from benchmarks.photograph_sets import NAMES, judge, load_set
 from sparsight import ObjectModel
 
+MOST_ANSWERS = 150  # of a peer, for a scene
 OTHER_SCENES = 4  # of each other set, for each model
 
 
@@ -64,27 +65,33 @@ def recall_and_precision(answers, scenes):
 
 
 def finding():
+    """Template matching takes many seconds a scene, so it is run on the held-out scenes only."""
     cv2.setNumThreads(1)
     quality, times, errors = [], [], []
     for name in NAMES:
         scenes, model = load_set(name).scenes, ours(name)
-        pixels, held = [one.pixels for one in scenes], [at for at, one in enumerate(scenes) if one.held_out]
-        seconds, found = timed(lambda model=model, pixels=pixels: model.recognize(pixels), clock=time.process_time)
-        answers, spent = [[[(one.label, outline(one, name)) for one in some] for some in found]], [seconds]
-        for kind in (Sift, TemplateMatching):
-            rival = peer(kind, name)
-            seconds, scored = timed(
-                lambda rival=rival, pixels=pixels: [*map(rival.find, pixels)], clock=time.process_time
-            )
-            answers.append(at_best_threshold([some[:300] for some in scored], scenes))
-            spent.append(seconds)
-        for part, rows in (("all", range(len(scenes))), ("held out", held)):
-            some = [scenes[at] for at in rows]
-            figures = [recall_and_precision([each[at] for at in rows], some) for each in answers]
+        held = [one for one in scenes if one.held_out]
+        seconds, found = timed(partial(model.recognize, [one.pixels for one in scenes]), clock=time.process_time)
+        answers = [
+            {
+                one.name: [(each.label, outline(each, name)) for each in some]
+                for one, some in zip(scenes, found, strict=True)
+            }
+        ]
+        spent = [seconds / len(scenes)]
+        for kind, shown in ((Sift, scenes), (TemplateMatching, held)):
+            searches = map(peer(kind, name).find, [one.pixels for one in shown])
+            seconds, scored = timed(partial(list, searches), clock=time.process_time)
+            cut = at_best_threshold([some[:MOST_ANSWERS] for some in scored], shown)
+            answers.append({one.name: some for one, some in zip(shown, cut, strict=True)})
+            spent.append(seconds / len(shown))
+        for part, some in (("all", scenes), ("held out", held)):
+            given = [[each[one.name] for one in some] if len(each) >= len(some) else None for each in answers]
+            figures = [recall_and_precision(each, some) if each else "not run" for each in given]
             quality.append([name, part, tally([[]] * len(some), some)[2], *figures])
             if name == "oxford":
-                errors.append([part, *(corner_error([each[at] for at in rows], some) for each in answers)])
-        times.append(np.array(spent) / len(scenes))
+                errors.append([part, *(corner_error(each, some) if each else "not run" for each in given)])
+        times.append(np.array(spent))
     methods = ["sparsight", "SIFT", "Template matching"]
     print_table("Recall / precision", ["Set", "Scenes", "Instances", *methods], quality)
     print_table("Median corner error on oxford, pixels", ["Scenes", *methods], errors)

@@ -120,4 +120,12 @@ def test_one_call_gives_every_answer_and_threads_change_none(catalogue):
     assert np.array_equal(probabilities, serial.predict_proba([scene])[0]) and overlap(drawn.mask, where) > 0.88
     assert pickle.loads(pickle.dumps(found)).best_guess._replace(label=1).angle == found[0].angle
     x, y = np.rint(subject.corners[:2].mean(axis=0)).astype(int)
-    assert (draw_outlines(scene, found)[y, x] != scene[y, x]).any()
+    assert (draw_outlines(scene, found) != scene)[y - 1 : y + 2, x - 1 : x + 2].any()
+
+
+@pytest.mark.parametrize("ground", [20, 140])
+def test_a_plain_part_is_found_on_a_darker_or_lighter_ground(ground):
+    shape, mask = bracket()
+    model, corners = ObjectModel().fit([shape + 75], ["bracket"], [mask]), corners_at(mask.shape, 90, 120, 0.8, 200)
+    [[found]] = model.recognize([laid(GROUND[:220, :220] // 8 + np.uint8(ground), shape + 75, corners, mask)[0]])
+    np.testing.assert_allclose(found.corners, corners, atol=2)

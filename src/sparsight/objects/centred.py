@@ -20,6 +20,7 @@ from sparsight.objects.scenes import overlay
 
 Result = TypeVar("Result")
 _FRAMES_AT_ONCE = 256
+_EXPECTATION_ODDS = 3.0  # log-odds: to expect an object is to say that it is probably there
 
 
 def frame_of(pixels: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ class CentredNetwork:
 
     def segment(self, images: Sequence[Any], expected: np.ndarray | None) -> list[Segmentation]:
         def answer(frames: np.ndarray, wanted: np.ndarray | None, shapes: list[tuple[int, ...]]) -> list[Segmentation]:
-            are_found = self.engine.presence(frames, wanted) > self.threshold
+            are_found = self.engine.presence(frames, wanted) > self._bar(wanted)
             drawn = map(Segmentation, *self.engine.segment(frames, wanted))
             return [self._laid(*parts) for parts in zip(drawn, shapes, are_found, strict=True)]
 
@@ -70,7 +71,7 @@ class CentredNetwork:
     def inspect(self, image: Any, expected: np.ndarray | None) -> Inspection:
         [subject], [found] = self._each([image], expected, self._subjects), self.recognize([image])
         drawn = self.segment([image], expected)[0]
-        return Inspection(found, subject, subject.score > self.threshold, self.probabilities([image])[0], drawn)
+        return Inspection(found, subject, subject.score > self._bar(expected), self.probabilities([image])[0], drawn)
 
     def imagine(self, numbers: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
         drawn = map(Segmentation, *self.engine.imagine(numbers, rng))
@@ -78,6 +79,10 @@ class CentredNetwork:
 
     def frames(self, images: Sequence[Any], expected: np.ndarray | None) -> np.ndarray:
         return np.array(self._each(images, expected, lambda frames, *_: frames))
+
+    def _bar(self, expected: np.ndarray | None) -> float:
+        """The log-odds above which an object is drawn."""
+        return self.threshold - (0 if expected is None else _EXPECTATION_ODDS)
 
     def _subjects(
         self, frames: np.ndarray, wanted: np.ndarray | None, shapes: list[tuple[int, ...]]
@@ -90,7 +95,7 @@ class CentredNetwork:
             right, bottom = left + width, top + height
             corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float)
             found = FoundObject(self.labels[number], float(special.expit(score)), (left, top, right, bottom))
-            subjects.append(found.with_pose(corners, 0.0, float(max(shape[:2]) / self.usual_shape.max()), score))
+            subjects.append(found._with_pose(corners, 0.0, float(max(shape[:2]) / self.usual_shape.max()), score))
         return subjects
 
     def _laid(self, drawn: Segmentation, shape: tuple[int, ...], is_found: bool) -> Segmentation:

@@ -25,6 +25,16 @@ class Evaluation(NamedTuple):
         The share of the pictures that was named rightly.
     confusion : ndarray of shape (n_classes, n_classes)
         How often each class (a row) was named as each (a column) at the first share, in the order of `classes_`.
+
+    Examples
+    --------
+    >>> from sparsight import ObjectModel
+    >>> from sparsight.datasets import make_objects
+    >>> toys = make_objects(n_views=1)
+    >>> model = ObjectModel().fit(toys.images, toys.labels)
+    >>> from sparsight.objects import evaluate
+    >>> evaluate(model, toys.images, toys.labels, shares=[0]).confusion.shape
+    (10, 10)
     """
 
     shares: np.ndarray

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from sparsight.objects.matcher import poses
-from sparsight.objects.matcher.features import Layer, make_layer
+from sparsight.objects.matcher.features import FeatureLayer, make_layer
 from sparsight.objects.matcher.refine import SIMILARITY, climb
 from sparsight.objects.matcher.templates import make_templates
 from sparsight.objects.matcher.verify import check
@@ -153,7 +153,7 @@ def shared_between_views(frames: np.ndarray) -> np.ndarray:
     return masks
 
 
-def _align_pairs(frames: np.ndarray, masks: np.ndarray, layers: list[Layer]) -> tuple[np.ndarray, np.ndarray]:
+def _align_pairs(frames: np.ndarray, masks: np.ndarray, layers: list[FeatureLayer]) -> tuple[np.ndarray, np.ndarray]:
     """The pose of each view (first index) in each other picture (second), and how well its edges agree there."""
     views, points = np.arange(len(frames)), make_templates(zip(frames, masks, strict=True), FRAME).points
     placed, agreements = np.empty((len(views), len(views), 3, 3)), np.empty((len(views), len(views)))

@@ -48,7 +48,7 @@ def draw_outlines(image: Any, found: Sequence[FoundObject]) -> np.ndarray:
     labels = sorted({str(one.label) for one in found})
     colours = [_COLOURS[labels.index(str(one.label)) % len(_COLOURS)] for one in found]
     for one, colour in zip(found, colours, strict=True):
-        corners = (zoom * one.corners).tolist()
+        corners = np.rint(zoom * one.corners).astype(int).tolist()
         pen.line([*map(tuple, corners), *map(tuple, corners[:2])], colour, width, joint="curve")
         pen.circle(corners[0], 2 * width, colour)
     captions = [

@@ -50,7 +50,7 @@ class FoundObject(_Named):
     scale: float
     score: float
 
-    def with_pose(self, corners: np.ndarray, angle: float, scale: float, score: float) -> Self:
+    def _with_pose(self, corners: np.ndarray, angle: float, scale: float, score: float) -> Self:
         """A copy that has these attributes."""
         posed = type(self)(*self)
         posed.corners, posed.angle, posed.scale, posed.score = corners, angle, scale, score
@@ -96,6 +96,16 @@ class Segmentation(NamedTuple):
         The part that shows.
     image : ndarray or list of ndarray of float
         The whole object alone.
+
+    Examples
+    --------
+    >>> from sparsight import ObjectModel
+    >>> from sparsight.datasets import make_objects
+    >>> toys = make_objects(n_views=1)
+    >>> model = ObjectModel().fit(toys.images, toys.labels)
+    >>> mask, visible, image = model.segment(toys.images[:2])
+    >>> mask.shape
+    (2, 64, 64)
     """
 
     mask: Any
@@ -136,6 +146,15 @@ class Inspection(NamedTuple):
         As `predict_proba` gives them.
     segmentation : Segmentation
         The subject's mask, visible part and picture, each a single array. They are empty unless it is found.
+
+    Examples
+    --------
+    >>> from sparsight import ObjectModel
+    >>> from sparsight.datasets import make_objects
+    >>> toys = make_objects(n_views=1)
+    >>> model = ObjectModel().fit(toys.images, toys.labels)
+    >>> model.inspect(toys.images[0]).is_found
+    True
     """
 
     found: Recognition
@@ -156,6 +175,14 @@ class HeldOut(NamedTuple):
         The pictures tried of each class, in the order of `classes_`. It is 0 for a class with too few to spare one.
     right : ndarray of shape (n_classes, n_shares)
         How many of those were named rightly.
+
+    Examples
+    --------
+    >>> from sparsight import ObjectModel
+    >>> from sparsight.datasets import make_objects
+    >>> toys = make_objects(n_views=3)
+    >>> ObjectModel().fit(toys.images[:6], toys.labels[:6]).held_out_.tried.tolist()
+    [3, 3]
     """
 
     shares: np.ndarray

@@ -47,7 +47,16 @@ class ImageFile:
 
 @dataclass(frozen=True)
 class ImageCollection(Sequence[Any]):
-    """Images that are decoded each time they are asked for, so that only one is in memory at a time."""
+    """Images that are decoded each time they are asked for, so that only one is in memory at a time.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsight.io import read_images, write_image
+    >>> write_image("cup.png", np.zeros((6, 8)))
+    >>> read_images("cup.png").describe()
+    '1 grey image of 8x6'
+    """
 
     files: Sequence[ImageFile]
     mode: str = "grey"
@@ -79,6 +88,7 @@ class ImageCollection(Sequence[Any]):
 
     @property
     def paths(self) -> list[Path]:
+        """Each image's file."""
         return [file.path for file in self.files]
 
     @property
@@ -88,6 +98,7 @@ class ImageCollection(Sequence[Any]):
 
     @property
     def labels(self) -> np.ndarray | None:
+        """Each image's label. None unless they were read with `labelled=True`."""
         labels = [file.label for file in self.files]
         return None if None in labels else np.array(labels)
 

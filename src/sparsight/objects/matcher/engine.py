@@ -127,7 +127,7 @@ class Matcher:
         angle = -math.degrees(np.angle(poses.likeness_to_similarity(pose)[0]))
         scale = math.sqrt(abs(np.linalg.det(poses.linear_parts(pose)))) / float(self.index.views.zooms[verdict.view])
         found = FoundObject(self.labels[verdict.number], float(special.expit(odds)), (left, top, right, bottom))
-        return found.with_pose(outline[:4], angle, scale, odds)
+        return found._with_pose(outline[:4], angle, scale, odds)
 
     def _each(self, images: Sequence[Any], answer: Callable[[Search, np.ndarray, int], Result]) -> list[Result]:
         """Answer for each picture, with few in memory at once. The threads share out the pictures, or one's search."""

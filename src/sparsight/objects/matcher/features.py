@@ -33,7 +33,7 @@ _POOL = np.exp(-0.5 * ((np.arange(2 * CELL) - CELL + 0.5) / 1.6) ** 2)
 _POOL = (_POOL / _POOL.sum()).astype(np.float32)
 
 
-class Layer(NamedTuple):
+class FeatureLayer(NamedTuple):
     """A picture at one scale, as the kernels read it."""
 
     grey: np.ndarray  # (h, w) uint8
@@ -44,7 +44,7 @@ class Layer(NamedTuple):
     noise: float  # its standard deviation, where white is 1
 
 
-def make_layer(pixels: np.ndarray, noise: float = -1.0) -> Layer:
+def make_layer(pixels: np.ndarray, noise: float = -1.0) -> FeatureLayer:
     """Measure uint8 pixels, (h, w) or (h, w, 3). The noise is estimated unless it is given."""
     height, width = pixels.shape[:2]
     planes = np.empty((pixels.ndim * 2 - 3, height, width), np.uint8)  # grey, and in colour R − Y and B − Y
@@ -61,10 +61,10 @@ def make_layer(pixels: np.ndarray, noise: float = -1.0) -> Layer:
     gradient = np.zeros((2, height, width), np.int16)
     around = cv2.dilate(planes[0], _AROUND)
     _find_gradients(planes, around, darkest, max(brightest - darkest, _LEAST_RANGE), 255 * noise, gradient)
-    return Layer(planes[0], gradient, chroma, grey_surprise, chroma_surprise, noise)
+    return FeatureLayer(planes[0], gradient, chroma, grey_surprise, chroma_surprise, noise)
 
 
-def pooled(layer: Layer, channels: int, margin: int = 0) -> np.ndarray:
+def pooled(layer: FeatureLayer, channels: int, margin: int = 0) -> np.ndarray:
     """(rows, columns, channels) means around each cell, with `margin` empty cells on every side."""
     rows, columns = (side // CELL + 2 * margin for side in layer.grey.shape)
     cells = np.zeros((rows, columns, channels), np.float32)
@@ -72,7 +72,7 @@ def pooled(layer: Layer, channels: int, margin: int = 0) -> np.ndarray:
     return cells
 
 
-def edge_energy(layer: Layer) -> np.ndarray:
+def edge_energy(layer: FeatureLayer) -> np.ndarray:
     """|n|² at each pixel, from 0 to 1."""
     across, down = np.square(layer.gradient, dtype=np.float32)
     return 1 - GRADIENT_UNIT**2 / (across + down + GRADIENT_UNIT**2)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparsight._core.compute.compilation import helper
-from sparsight.objects.matcher.features import CHROMA_UNIT, GREY_BINS, Layer, chroma_bin, f32, to_edge
+from sparsight.objects.matcher.features import CHROMA_UNIT, GREY_BINS, FeatureLayer, chroma_bin, f32, to_edge
 from sparsight.objects.pictures import FRAME
 
 OUTSIDE, RIM, CORE = 0, 1, 2  # a view's regions; on the rim its pixels are mixed with whatever lies behind
@@ -53,7 +53,7 @@ def _locate(pose: np.ndarray, region: np.ndarray, side: int, width: int, height:
 
 @helper
 def look_through(
-    layer: Layer, free: np.ndarray, pose: np.ndarray, region: np.ndarray, side: int, work: np.ndarray
+    layer: FeatureLayer, free: np.ndarray, pose: np.ndarray, region: np.ndarray, side: int, work: np.ndarray
 ) -> None:
     """Sample the picture into the view's frame, wherever the view is and nothing else has been found."""
     height, width = layer.grey.shape

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsight.objects import pictures
 from sparsight.objects.matcher import poses
-from sparsight.objects.matcher.features import Layer, make_layer
+from sparsight.objects.matcher.features import FeatureLayer, make_layer
 from sparsight.objects.pictures import FRAME
 
 MAX_SEARCHED_PIXELS = 25_000_000  # a larger picture is reduced to this first
@@ -21,7 +21,7 @@ _MAP_SIDE = 768  # the most pixels along the map of what is taken
 class Patch(NamedTuple):
     """The surroundings of a pose, straightened so that the frame lies upright in the middle."""
 
-    layer: Layer
+    layer: FeatureLayer
     free: np.ndarray  # uint8: 0 beyond the picture, and where another object has been found
     to_scene: np.ndarray
 
@@ -36,7 +36,7 @@ class Scene:
         if pixels.ndim == 3 and not (use_colour and pictures.has_colour(pixels)):
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         self._pixels: dict[int, np.ndarray] = {0: pixels}
-        self._layers: dict[int, Layer] = {}
+        self._layers: dict[int, FeatureLayer] = {}
         # Level 1 is only half a step down, which puts the smallest objects that are sought at 32 to 40 pixels.
         count = 2 + max(int(LEVELS_PER_OCTAVE * math.log2(min(pixels.shape[:2]) / _SMALLEST_SIDE) - 0.5), -1)
         self.zooms = reduction * 2.0 ** -(np.maximum(np.arange(count) - 0.5, 0) / LEVELS_PER_OCTAVE)
@@ -49,7 +49,7 @@ class Scene:
             self._pixels[level] = cv2.resize(source, size, interpolation=cv2.INTER_LINEAR)
         return self._pixels[level]
 
-    def layer(self, level: int) -> Layer:
+    def layer(self, level: int) -> FeatureLayer:
         if level not in self._layers:
             self._layers[level] = make_layer(
                 self.pixels(level), self.layer(0).noise * self.zooms[level] if level else -1

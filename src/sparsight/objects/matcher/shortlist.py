@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sparsight.objects.matcher import filters, poses
-from sparsight.objects.matcher.features import CELL, EDGE_CHANNELS, Layer, pooled
+from sparsight.objects.matcher.features import CELL, EDGE_CHANNELS, FeatureLayer, pooled
 from sparsight.objects.matcher.poses import Candidates
 from sparsight.objects.matcher.verify import Templates
 from sparsight.objects.pictures import FRAME
@@ -28,7 +28,7 @@ class Shortlist:
         factor = filters.whitener(samples, _GRID, _RIDGE)
         self.filters = filters.as_filters(filters.whitened(grids, factor), factor).T.copy()
 
-    def propose(self, layer: Layer, reach: int) -> tuple[Candidates, np.ndarray]:
+    def propose(self, layer: FeatureLayer, reach: int) -> tuple[Candidates, np.ndarray]:
         """Every view at its best shift, up to `reach` cells from the layer's centre, and its response there."""
         cells = pooled(layer, EDGE_CHANNELS)
         first = (len(cells) - _GRID) // 2 - reach

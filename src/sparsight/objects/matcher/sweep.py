@@ -10,9 +10,10 @@ from scipy import linalg
 
 from sparsight._core.compute.compilation import helper, kernel
 from sparsight.objects.matcher import filters, poses
-from sparsight.objects.matcher.features import CELL, CHANNELS, Layer, f32, make_layer, pooled
+from sparsight.objects.matcher.features import CELL, CHANNELS, FeatureLayer, f32, make_layer, pooled
 from sparsight.objects.matcher.poses import Candidates
 from sparsight.objects.matcher.sampling import CORE
+from sparsight.objects.matcher.templates import PLAIN
 from sparsight.objects.matcher.verify import Templates
 from sparsight.objects.pictures import FRAME
 
@@ -73,9 +74,13 @@ class Sweep:
     """
 
     def __init__(self, templates: Templates, views: np.ndarray, in_colour: bool) -> None:
-        self.views = views
+        # A plain shape is known by its outline alone, so it is also sought with the opposite contrast to its ground.
+        energies = np.square(templates.edges[views], dtype=np.float32).sum(axis=1)
+        is_plain = (energies * (templates.regions[views] == CORE)).sum(axis=1) < PLAIN * energies.sum(axis=1)
+        self.views = views = np.concatenate([views, views[is_plain]])
         self.means, factor = _clutter(CHANNELS if in_colour else CHANNELS - 2)
         maps = filters.feature_maps(templates, views, self.means)
+        maps[:2, len(is_plain) :] *= -1
         grids = [filters.grids_of(maps, filters.pooling(SIDE, turn, _JITTER), turn) for turn in _TURNS.tolist()]
         middle = slice((_GRID - _HUE_CELLS) // 2, (_GRID + _HUE_CELLS) // 2)
         shares = filters.pooling(SIDE, 0, 0).reshape(_GRID, _GRID, -1)[middle, middle].mean(axis=(0, 1))
@@ -99,7 +104,7 @@ class Sweep:
         self.weights = [(one / np.sqrt(energies)[:, None]).astype(np.float32) for one in self.weights]
         self.components = filters.as_filters(np.vstack(components), factor)
 
-    def propose(self, layer: Layer, wanted: np.ndarray) -> Peaks:
+    def propose(self, layer: FeatureLayer, wanted: np.ndarray) -> Peaks:
         """The peaks of the views `self.views[wanted]` in this layer."""
         cells, found = pooled(layer, len(self.means), _OVERHANG) - self.means, [np.zeros((0, 5), np.float32)]
         height, width = (max(side - _GRID + 1, 0) for side in cells.shape[:2])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from sparsight.objects import pictures
 from sparsight.objects.matcher import poses
 from sparsight.objects.matcher.features import GRADIENT_UNIT, make_layer
 from sparsight.objects.matcher.refine import ACROSS, DOWN, distances_to_edges
@@ -15,6 +16,8 @@ from sparsight.objects.matcher.verify import Templates
 from sparsight.objects.pictures import FRAME
 
 _POINTS_PER_PIXEL_OF_SIDE = 2.5
+PLAIN = 0.05  # the most of its edge energy that a plain view has inside its outline
+_BROAD = 0.6
 _MOST_POINTS = 384
 _FLIPPED_OUTLINE = 0.85  # the background may be darker or brighter than it was in training
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -48,6 +51,10 @@ def _template(pixels: np.ndarray, mask: np.ndarray, side: int) -> _Template:
     gradient = layer.gradient * (regions > 0).astype(np.float32)
     strengths = np.sqrt(gradient[0] * gradient[0] + gradient[1] * gradient[1])
     edges = gradient / np.sqrt(strengths * strengths + GRADIENT_UNIT**2)
+    # All the edges of a plain shape belong to its outline, though they reach a little way into it.
+    is_deep, energies = cv2.erode(inside, _CROSS, iterations=width + 1) > 0, np.square(edges).sum(axis=0)
+    if energies[is_deep].sum() < PLAIN * energies.sum() and _is_broad(mask):
+        regions[(regions == CORE) & ~is_deep] = RIM
     slopes = cv2.morphologyEx(layer.grey, cv2.MORPH_GRADIENT, _CROSS)
     points = _edge_points(strengths.ravel(), edges.reshape(2, -1), regions.ravel(), side)
     # Each point moves to the very middle of its edge, which is where `snap` finds edges in a scene.
@@ -55,6 +62,12 @@ def _template(pixels: np.ndarray, mask: np.ndarray, side: int) -> _Template:
     points[:2] += normals * distances_to_edges(points, layer.gradient, poses.filling(side), 1)[0]
     stored = (edges * EDGE_UNIT).astype(np.int8).reshape(2, -1)
     return _Template(layer.grey.ravel(), regions.ravel(), stored, slopes.ravel(), layer.chroma.reshape(2, -1), points)
+
+
+def _is_broad(mask: np.ndarray) -> bool:
+    """Whether a wider rim would leave the shape most of its core, without which its grey level says nothing."""
+    inside = (pictures.resize(mask, (FRAME, FRAME)) > 0.5).view(np.uint8)
+    return bool(cv2.erode(inside, _CROSS, iterations=2).sum() > _BROAD * inside.sum())
 
 
 @cache

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsight._core.compute.compilation import helper, kernel
-from sparsight.objects.matcher.features import CELL, CHROMA_UNIT, Layer, f32
+from sparsight.objects.matcher.features import CELL, CHROMA_UNIT, FeatureLayer, f32
 from sparsight.objects.matcher.refine import ACROSS, DOWN, FLIPPED, X, Y, distances_to_edges
 from sparsight.objects.matcher.sampling import (
     N_ROWS,
@@ -95,7 +95,12 @@ class Checked(NamedTuple):
 
 
 def check(
-    templates: Templates, views: np.ndarray, poses: np.ndarray, layer: Layer, free: np.ndarray, keep: bool = False
+    templates: Templates,
+    views: np.ndarray,
+    poses: np.ndarray,
+    layer: FeatureLayer,
+    free: np.ndarray,
+    keep: bool = False,
 ) -> Checked:
     """Compare each view in its pose with the layer. `free` covers the same picture, at any size.
 
@@ -329,7 +334,7 @@ def _step_across(
 
 @helper
 def _weigh_points(
-    points: np.ndarray, pose: np.ndarray, layer: Layer, side: int, counts: np.ndarray, out: np.ndarray
+    points: np.ndarray, pose: np.ndarray, layer: FeatureLayer, side: int, counts: np.ndarray, out: np.ndarray
 ) -> None:
     agreements = distances_to_edges(points, layer.gradient, pose, side // 32)[1]
     greys, chroma = layer.grey, layer.chroma
@@ -362,7 +367,7 @@ def _check(
     templates: Templates,
     views: np.ndarray,
     poses: np.ndarray,
-    layer: Layer,
+    layer: FeatureLayer,
     free: np.ndarray,
     side: int,
     measures: np.ndarray,
