@@ -17,7 +17,7 @@ test-lowest: .venv-dev/installed
 	.venv-lowest/bin/pytest -n 2 tests/cli/test_one_job_of_each_kind.py
 
 docs: .venv-dev/installed
-	.venv-dev/bin/mkdocs build --strict --quiet
+	.venv-dev/bin/mkdocs build --strict
 
 lint: .venv-dev/installed
 	.venv-dev/bin/ruff check .

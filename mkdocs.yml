@@ -24,3 +24,28 @@ plugins:
             show_bases: false
             show_root_heading: true
             show_source: false
+nav:
+  - index.md
+  - Guides: [causes.md, causes-study.md, objects.md, restoration.md, coding.md, network.md, reports.md, scaling.md]
+  - Files: [inputs.md, images.md, model-files.md]
+  - Background: [causes-method.md, causes-paper.md, papers.md, code.md]
+  - Reference:
+      - reference/causes.md
+      - reference/objects.md
+      - reference/coding.md
+      - reference/network.md
+      - reference/io.md
+      - reference/report.md
+      - reference/datasets.md
+      - reference/core.md
+  - Benchmarks:
+      - benchmarks.md
+      - benchmarks/causes.md
+      - benchmarks/photographs.md
+      - benchmarks/objects.md
+      - benchmarks/network.md
+      - benchmarks/restoration.md
+      - benchmarks/coding.md
+      - benchmarks/tables.md
+      - benchmarks/scaling.md
+      - benchmarks/paths.md

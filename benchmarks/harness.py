@@ -65,7 +65,7 @@ def _write_table(page, title, table):
     text = page.read_text() if page.exists() else ""
     heading_and_prose = rf"^#+ {re.escape(title)}\n(?:(?![#|]).*\n)*"
     if found := re.search(rf"({heading_and_prose})(?:\|.*\n)*", text, re.MULTILINE):
-        page.write_text(text[: found.end(1)] + table + text[found.end() :])
+        page.write_text(text[: found.end(1)] + table + re.sub(r"\A(?=#)", "\n", text[found.end() :]))
     else:
         page.write_text(f"{text}\n## {title}\n\n{table}")
 
