@@ -72,7 +72,7 @@ def mnist():
 
 def cores():
     jobs = {
-        "CauseModel, bnetflix": (default_model(), pd.concat(splits("bnetflix")[:2])),
+        "CauseModel, baudio": (default_model(), pd.concat(splits("baudio")[:2])),
         "CauseModel, aml": (default_model(), leukaemia()[0]),
         "BinaryMaximalCauses, 40,000 digits": (causes(64), digits("train")[:40_000]),
     }

@@ -123,7 +123,7 @@ def planted():
 
 
 def grouped_digits():
-    model = default_model(64)
+    model = default_model(64, "auto", "or")
     wall, _ = on_two_cores(model, digits("train")[:40_000])
     row = [shape_of(model), f"{wall:.0f}", f"{model.score(digits('test')):.1f}"]
     print_table("MNIST with groups", ["Causes, groups, rule", "Seconds on two cores", "Test nats"], [row])

@@ -43,7 +43,7 @@ def noise():
 def coverage():
     def row(name, make, n_groups, rule):
         prevalences, weights, stable = [], [], []
-        for seed in range(15):
+        for seed in range(10):
             table = make_causes(500, 3, n_groups, rule, n_columns=30, random_state=seed)
             model = make(random_state=seed, n_jobs=1).fit(table.rows).bootstrap(table.rows, 20)
             partners = np.corrcoef(table.causes.T, model.transform(table.rows).T)[:3, 3:].argmax(axis=1)
@@ -101,7 +101,7 @@ def seeds():
         agree = [sum(np.array_equal(first, second) for second in sets) for first in sets]
         usual, refits = (
             sets[np.argmax(agree)],
-            [default_model().fit(frame.sample(frac=0.98, random_state=seed)) for seed in range(3)],
+            [default_model().fit(frame.sample(frac=0.98, random_state=seed)) for seed in range(2)],
         )
         again = [
             is_among(usual, np.hstack([refit.transform(frame), refit.predict_proba(frame)]).T).sum() for refit in refits

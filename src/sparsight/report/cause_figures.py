@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.patches import Patch
 
 from sparsight.report.sorted_rows import shown_features, shown_units, sort_rows
@@ -46,6 +47,7 @@ def plot_sorted_rows(model: "CauseEstimator", X: Any, labels: Any = None) -> Fig
     Examples
     --------
     >>> from sparsight import BinaryMaximalCauses
+    >>> from sparsight.report import plot_sorted_rows
     >>> rows = [[1, 1, 0], [0, 0, 1], [0, 0, 0]] * 10
     >>> figure = plot_sorted_rows(BinaryMaximalCauses(1).fit(rows), rows, {"ward": ["east", "west", "west"] * 10})
     >>> figure.savefig("rows.svg")
@@ -103,6 +105,7 @@ def plot_feature_map(model: "CauseEstimator") -> Figure:
     Examples
     --------
     >>> from sparsight import BinaryMaximalCauses
+    >>> from sparsight.report import plot_feature_map
     >>> plot_feature_map(BinaryMaximalCauses(1).fit([[1, 1, 0], [0, 0, 1], [0, 0, 0]] * 10)).savefig("map.pdf")
     """
     units, shares = shown_units(model), {"group": model.groups_["prevalence"], "cause": model.causes_["prevalence"]}
@@ -152,8 +155,8 @@ def _add_keys(ax: Axes, keys: list[tuple[str, list[Patch]]], n_lines: float) -> 
     for name, patches in keys:
         labels = [str(patch.get_label()) for patch in patches]
         style: dict[str, Any] = {"fontsize": _FONT, "title_fontsize": _FONT, "frameon": False, "labelspacing": 0.25}
-        legend = ax.legend(
-            patches, labels, title=_cut(name), loc="upper left", bbox_to_anchor=(0, top), alignment="left", **style
+        legend = Legend(
+            ax, patches, labels, title=_cut(name), loc="upper left", bbox_to_anchor=(0, top), alignment="left", **style
         )
         for text in (legend.get_title(), *legend.get_texts()):
             text.set_parse_math(False)

@@ -19,6 +19,8 @@ _MIN_EVIDENCE, _MIN_EVIDENCE_SHARE = 0.02, 2.5e-5
 _MAX_LOST_SHARE = 0.02  # by all the weights of a cause that fall short of that
 # On a wide table, a column rarer than this keeps two causes at most, so that it can share its slot.
 _RARE = 2e-3
+# The paper's C divides by W (1 − W). Without a margin, one weight that reaches 1 drags the others after it.
+_PLAIN_MARGIN = 0.01
 _MICROSECONDS_PER_TASK = 5000
 
 
@@ -102,7 +104,7 @@ def plain_ratios(statistics: Statistics, previous: Parameters) -> Parameters:
     components = np.divide(hits[:-1], trials[:-1], out=previous.components.copy(), where=trials[:-1] > 0)
     bounds = MIN_PROBABILITY, MAX_PROBABILITY
     floor = np.full_like(previous.background, MIN_PROBABILITY)
-    return Parameters(np.clip(components, *bounds), np.clip(activity / weight, *bounds), floor)
+    return Parameters(np.clip(components, _PLAIN_MARGIN, 1 - _PLAIN_MARGIN), np.clip(activity / weight, *bounds), floor)
 
 
 def _pool_over_columns(
