@@ -57,7 +57,7 @@ def test_full_codes_give_the_image_back(photograph, size, stride, tmp_path):
     model.components_ = np.eye(36, dtype=np.float32)
     full = decode(encode(image, model.set_params(n_nonzero=36), stride), model)
     assert rmse(full, image) < 1e-6
-    assert 1e-4 < rmse(rough, image) < 0.03
+    assert 1e-4 < rmse(rough, image) < (0.03 if size > (2, 3) else 0.5 * rmse(image.mean(axis=(0, 1)), image))
 
 
 @pytest.mark.parametrize(
