@@ -42,7 +42,7 @@ def noise():
 
 def coverage():
     def row(name, make, n_groups, rule):
-        prevalences, weights, stable = [], [], []
+        prevalences, weights = [], []
         for seed in range(10):
             table = make_causes(500, 3, n_groups, rule, n_columns=30, random_state=seed)
             model = make(random_state=seed, n_jobs=1).fit(table.rows).bootstrap(table.rows, 20)
@@ -52,8 +52,7 @@ def coverage():
                 (causes["prevalence_low"] <= table.priors) & (table.priors <= causes["prevalence_high"])
             )
             weights += list(((low <= table.components) & (table.components <= high))[table.components > 0])
-            stable += list(causes["verdict"] == "stable")
-        return [name, *(f"{np.mean(hits):.0%} of {len(hits)}" for hits in (prevalences, weights, stable))]
+        return [name, *(f"{np.mean(hits):.0%} of {len(hits)}" for hits in (prevalences, weights))]
 
     models = [
         ("BinaryMaximalCauses", lambda **settings: BinaryMaximalCauses(3, **settings), 1, "max"),
@@ -64,7 +63,7 @@ def coverage():
             "or",
         ),
     ]
-    header = ["Model", "Prevalences covered", "Weights covered", "True causes marked stable"]
+    header = ["Model", "Prevalences covered", "Weights covered"]
     print_table("Coverage of 95% intervals", header, (row(*model) for model in models))
 
 

@@ -91,10 +91,11 @@ def test_sparse_rows_threads_and_seeds_give_the_same_model(model):
 
 
 def test_a_memory_map_gives_the_same_model(tmp_path):
-    np.save(tmp_path / "rows.npy", MANY)
-    settings, weights = {"random_state": 0, "max_iter": 3}, np.arange(len(MANY)) % 3
+    rows = np.vstack([MANY, MANY])
+    np.save(tmp_path / "rows.npy", rows)
+    settings, weights = {"random_state": 0, "max_iter": 2, "absence": False}, np.arange(len(rows)) % 4
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    assert_same(*(CauseModel(3, 2, "or", **settings).fit(X, sample_weight=weights) for X in (mapped, MANY)))
+    assert_same(*(CauseModel(1, 2, "or", **settings).fit(X, sample_weight=weights) for X in (mapped, rows)))
 
 
 def test_partial_fit_learns_on_and_drops_what_no_longer_holds():

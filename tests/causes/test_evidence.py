@@ -39,7 +39,7 @@ def test_true_causes_are_stable_and_the_spare_one_is_not(model):
 def test_causes_found_in_noise_have_no_gain_and_little_stability(estimator):
     noise = np.random.default_rng(0).permuted(TABLE.rows, axis=0)
     causes = estimator.set_params(random_state=0).fit(noise).bootstrap(noise, 10).causes_
-    assert set(causes["verdict"]) == {"could be noise"} and causes["stability"].max() < 0.7
+    assert set(causes["verdict"]) == {"could be noise"} and causes["stability"].max() < 0.8
 
 
 def test_intervals_hold_the_truth_and_are_about_as_wide_as_counting_allows(model):

@@ -57,7 +57,7 @@ class CauseEstimator(RowMethods):
         `verdict`. What has not been measured yet is NaN.
 
         The verdict is "untested" before `assess`, and "could be noise" if the gain is within two standard errors of
-        nothing. Otherwise it is "supported" before `bootstrap`, and then "stable" at a stability of 0.7 or "unstable".
+        nothing. Otherwise it is "supported" before `bootstrap`, and then "stable" at a stability of 0.8 or "unstable".
         """
         return self._findings().units("cause")
 

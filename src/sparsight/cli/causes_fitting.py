@@ -16,7 +16,7 @@ from sparsight.cli.outputs import MODELS, check_distinct, check_output, checkpoi
 if TYPE_CHECKING:
     from sparsight.io import Table
 
-_QUICK_SECONDS = 12  # on one core, by the model's own estimate, so that a clock never changes a result
+_QUICK_SECONDS = 16  # on one core, by the model's own estimate, so that a clock never changes a result
 _RESAMPLES = 40
 
 

@@ -8,7 +8,7 @@ from sparsight._core.checks import require, require_array
 
 BASELINES = ("independent columns", "groups only", "causes only", "this model")
 _CLEAR_ERRORS = 2  # a gain counts if it is more standard errors above 0
-STABLE_SHARE = 0.7
+STABLE_SHARE = 0.8
 
 
 class Counts(NamedTuple):

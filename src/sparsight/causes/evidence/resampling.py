@@ -19,7 +19,8 @@ from sparsight.causes.questions import Questions
 _SAME = 0.8  # the cosine from which a unit counts as found again
 _Z = 1.96
 _MICROSECONDS, _FEWEST_PASSES, _MOST_PASSES = 300_000, 6, 60  # for one refit
-_PASSES_PER_RESAMPLE = 2  # with the challenge, as a multiple of one refit's
+_CHALLENGES = 3  # one alone often finds no rival for a spurious cause
+_PASSES_PER_RESAMPLE = 1 + _CHALLENGES  # as a multiple of one refit's
 
 
 class _Replicate(NamedTuple):
@@ -67,7 +68,10 @@ def _refit(
     drawn = np.random.default_rng(seed).poisson(rows.weights)
     resampled = rows.reweighted(drawn) if drawn.any() else rows
     refitted = fitter.settled(runner, resampled, mixture, _passes(rows.shape[0] * fitter.row_cost(mixture)))
-    similarity = match(mixture, fitter.challenged(runner, resampled, refitted, seed), rows.weights.sum())[1]
+    survivor = refitted
+    for challenge in range(_CHALLENGES):
+        survivor = fitter.challenged(runner, resampled, survivor, _CHALLENGES * seed + challenge)
+    similarity = match(mixture, survivor, rows.weights.sum())[1]
     return _Replicate(
         [_angles(estimate).astype(np.float32) for estimate in _estimates(refitted, questions)], similarity >= _SAME
     )
