@@ -20,7 +20,7 @@ from sparsight.objects.matcher.scene import Scene
 from sparsight.objects.pictures import as_bytes
 
 SCENES_PER_VIEW = 4
-CNN_SECONDS = 40  # of CPU, which is ten times what the matcher's training takes
+CNN_SECONDS = 40  # of CPU, which is several times what the matcher's training takes
 
 
 @cache
