@@ -93,7 +93,7 @@ class SizeSearch:
         if best.shape.n_causes and best.shape.n_groups > 1 and not is_settled:
             best = self._climb(self._climb(best, "n_groups"), "n_causes")
         for trial in (best, causes):
-            if self._is_wished(trial) and (trial is best or self._is_as_good(trial, best)) and self._has_structure():
+            if self._is_wished(trial) and self._could_win_once_pruned(trial, best) and self._has_structure():
                 pruned = self._prune(trial, best)
                 if wishes.rule is None and pruned.shape.n_causes and self._can_afford_maximum(pruned):
                     other = self._try(pruned, [pruned.shape._replace(rule="max")])
@@ -144,6 +144,11 @@ class SizeSearch:
 
     def _is_as_good(self, trial: SizeTrial, best: SizeTrial) -> bool:
         return self._worth(best) - self._worth(trial) <= max(_NOISE * self.lead(best, trial).error, _LEAST_ERROR)
+
+    def _could_win_once_pruned(self, trial: SizeTrial, best: SizeTrial) -> bool:
+        """Doubling leaves idle causes, which must not count against a model until pruning has had its turn."""
+        behind = self.lead(best, trial)
+        return behind.mean <= behind.error or self._is_as_good(trial, best)
 
     def _helps(self, larger: SizeTrial, trial: SizeTrial) -> bool:
         return self._worth(larger) - self._worth(trial) > max(_NOISE * self.lead(larger, trial).error, _LEAST_ERROR)
