@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -18,8 +19,13 @@ FILES = {
 }
 
 
+@cache
+def nodes_in(module):
+    return list(ast.walk(ast.parse(FILES[module].read_text(encoding="utf-8"))))
+
+
 def imports_of(module):
-    for node in ast.walk(ast.parse(FILES[module].read_text(encoding="utf-8"))):
+    for node in nodes_in(module):
         if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "sparsight":
             home = node.module.split(".")[1:]
             for name in node.names:
@@ -48,8 +54,7 @@ def test_the_package_itself_imports_nothing_heavy():
 
 
 def nodes_of(kind):
-    trees = {module: ast.parse(path.read_text(encoding="utf-8")) for module, path in FILES.items()}
-    return [(module, node) for module, tree in trees.items() for node in ast.walk(tree) if isinstance(node, kind)]
+    return [(module, node) for module in FILES for node in nodes_in(module) if isinstance(node, kind)]
 
 
 def test_the_package_imports_from_itself_in_the_one_form_that_the_kernel_cache_follows():
