@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import sparsight
-from sparsight import BinaryMaximalCauses, SparseDictionary
+from sparsight import BinaryMaximalCauses, CauseModel, SparseDictionary
 from sparsight._core.compute import cluster
 from sparsight.causes import select_causes
 from sparsight.cli.main import main
@@ -112,3 +112,14 @@ def test_a_model_with_a_client_can_be_pickled_and_leaves_the_client_behind(clien
     twin = pickle.loads(pickle.dumps(model))
     assert (twin.client, model.client) == (None, client)
     np.testing.assert_array_equal(twin.transform(rows), model.transform(rows))
+
+
+def test_groups_and_their_bootstrap_are_the_same_from_shards_and_on_a_cluster(client, rows, shards):
+    def fit(data, client):
+        model = CauseModel(3, 2, "or", max_iter=2, random_state=0, client=client)
+        return model.fit(data).bootstrap(data, n_resamples=2)
+
+    here, there = fit(rows, None), fit(Shards(shards), client)
+    np.testing.assert_array_equal(there.components_, here.components_)
+    np.testing.assert_array_equal(there.components_interval_, here.components_interval_)
+    np.testing.assert_array_equal(there.predict_proba(Shards(shards)), here.predict_proba(rows))
