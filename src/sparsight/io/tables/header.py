@@ -132,13 +132,19 @@ def _survey_top(texts: list[list[str]], sample: np.ndarray, likeness: _Likeness)
             return TableTop(at, at + 2 + has_import_ids, names, first)
         has_options = not all(first) or "Response" in second
         lacks_id = first[0] and _is_heading(first[0]) and not second[0] and sample[at + 2 :, 0].all()
-        if lacks_id and (has_options or likeness.names_again(at + 1)):
+        has_words = any(map(str.isalnum, "".join(second)))
+        if lacks_id and has_words and (has_options or likeness.names_again(at + 1)):
             questions = [next(filter(None, first[column::-1])) for column in range(len(first))]
             names = [
                 f"{question} - {option}" if has_options and option not in _ANSWER_HEADINGS else heading
                 for heading, question, option in zip(first, questions, second, strict=True)
             ]
             return TableTop(at, at + 2, names, second)
+        if "Response" in second and any(_is_heading(a) and not b for a, b in zip(first[1:], second[1:], strict=True)):
+            raise ValueError(
+                "it has SurveyMonkey's two header lines, but its first column is not the respondents' IDs, so its "
+                "options cannot be matched to their questions. Keep the columns in the order of the export."
+            )
     return None
 
 

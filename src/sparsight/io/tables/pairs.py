@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -40,6 +41,10 @@ def read_pairs(
 ) -> Table:
     if model is None and not options.given.keys() & {"header", "id", "item"}:
         check_header(data, form)
+    if not any(map(str.isalnum, "".join(data.words.spell(data.codes[0, list(form)])))):  # such as dashes for units
+        data = data.keeping(
+            np.arange(len(data.codes)) > 0, f"left out {data.place} {data.lines[0]}, which names nothing"
+        )
     data = _with_ids(data, form.id)
     row_names, rows = _number_rows(data, form.id)
     n_with_lines = len(row_names)
@@ -104,7 +109,12 @@ def _number_rows(data: Rectangle, at: int) -> tuple[list[str], np.ndarray]:
     np.minimum.at(number, ids, np.arange(len(ids), dtype=np.int32))
     codes = ids[np.sort(number[number < len(ids)])]
     number[codes] = np.arange(len(codes))
-    return data.words.spell(codes), number[ids]
+    names = data.words.spell(codes)
+    if all(map(str.isascii, names)):
+        return names, number[ids]
+    places: dict[str, int] = {}  # an ID may have been typed in full-width digits on some of its lines
+    merged = np.array([places.setdefault(normalize("NFKC", name), len(places)) for name in names], np.int32)
+    return [names[first] for first in np.unique(merged, return_index=True)[1]], merged[number[ids]]
 
 
 def _as_listed(

@@ -121,7 +121,13 @@ class Table:
             parts += [
                 f"labels from {brief(at)} ({some_of(list(dict.fromkeys(self.labels[at])))})" for at in self.labels
             ]
-        return "; ".join([*parts, *self.plan.summary()])
+        return "; ".join([*parts, *self.plan.summary(), *self._near_twins()])
+
+    def _near_twins(self) -> list[str]:
+        """A stray full stop makes a new item or answer. It may be meant, so the two are named and not merged."""
+        families = [self.column_names or [], *(column.levels for column in self.plan.columns)]
+        twins = [name for names in map(set, families) for name in names if name[-1:] == "." and name[:-1] in names]
+        return [f"{some_of(sorted(twins))} also occurs without its full stop, and is kept apart"] * bool(twins)
 
     def noting(self, *notes: str, **decided: Any) -> Self:
         """The table with more in its plan.
