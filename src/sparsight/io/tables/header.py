@@ -132,8 +132,9 @@ def _survey_top(texts: list[list[str]], sample: np.ndarray, likeness: _Likeness)
             return TableTop(at, at + 2 + has_import_ids, names, first)
         has_options = not all(first) or "Response" in second
         lacks_id = first[0] and _is_heading(first[0]) and not second[0] and sample[at + 2 :, 0].all()
-        has_words = any(map(str.isalnum, "".join(second)))
-        if lacks_id and has_words and (has_options or likeness.names_again(at + 1)):
+        if lacks_id and (has_options or likeness.names_again(at + 1)):
+            if all(first) and not any(map(str.isalnum, "".join(second))):  # dashes for units are no survey's options
+                return TableTop(at, at + 2, first)
             questions = [next(filter(None, first[column::-1])) for column in range(len(first))]
             names = [
                 f"{question} - {option}" if has_options and option not in _ANSWER_HEADINGS else heading
